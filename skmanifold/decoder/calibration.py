@@ -1,0 +1,140 @@
+"""Reshaping the posterior until its regions cover held-out labels as often as they say.
+
+Two numbers are searched: a width, which sharpens or widens the core, and the share of a wide tail.
+A posterior whose regions are honest to within chance is left as it is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+
+from skmanifold.decoder.engine import Engine
+from skmanifold.decoder.fitter import Fitter, Settings
+from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score
+from skmanifold.decoder.model import Calibration
+from skmanifold.decoder.readout import Placement, blurring, sharpen
+from skmanifold.decoder.training import Fold
+from skmanifold.inference.transition import MatrixProduct, transposed
+from skmanifold.rows import spread
+
+#: About how many rows are held out when nothing else needs them.
+HELD_OUT = 2000
+LEVELS = np.array([0.5, 0.9])
+# Regions are honest if they miss their level by less than this many standard errors.
+CHANCE = 2.3
+# Neighbouring rows say much the same, so on nodes only this many of them are scored.
+SCORED_ROWS = 1200
+# The search weighs a miss of this many points of coverage against one nat a row.
+POINTS_PER_NAT = 0.06
+# In units of the held-out error: the blur at a width of 1, and the tail's.
+BLUR, TAIL_BLUR = 0.4, 1.5
+WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
+
+#: (width, tail) -> the calibration, and each row's log-density and level under it.
+Family = Callable[[float, float], tuple[Calibration, np.ndarray, np.ndarray]]
+
+
+def calibrate(fitter: Fitter, settings: Settings, folds: list[Fold]) -> Calibration:
+    """For models with these settings, from the rows that the folds hold out."""
+    if not folds:
+        return Calibration()
+    engines = [Engine(fitter.model(settings, fold), fitter.like) for fold in folds]
+    make = _on_nodes if settings.inference == "grid" else _gaussian
+    return _search(make(fitter, engines, folds))
+
+
+def _search(family: Family) -> Calibration:
+    """A pattern search from no change."""
+
+    @cache
+    def outcome(width: float, tail: float) -> tuple[Calibration, np.ndarray, float, int]:
+        calibration, log_density, levels = family(width, tail)
+        misses = (levels[:, None] <= LEVELS).mean(axis=0) - LEVELS
+        # Between rows that are both far out, how far should not decide.
+        typical = np.maximum(log_density, np.quantile(log_density, 0.02)).mean()
+        return calibration, misses, (misses**2).sum() / POINTS_PER_NAT**2 - typical, len(levels)
+
+    calibration, misses, _, n_rows = outcome(0.0, 0.0)
+    if (np.abs(misses) <= CHANCE * np.sqrt(LEVELS * (1 - LEVELS) / n_rows)).all():
+        return calibration
+    point, stride = np.zeros(2), np.array([1.0, 0.125])
+    for _ in range(3):
+        moved = True
+        while moved:
+            moved = False
+            # The direction that the misses point in goes first, and the first gain is taken.
+            core, outer = -np.sign(outcome(*point)[1])
+            for direction in ((core, outer), (core, 0), (0, outer), (-core, outer), (-core, 0)):
+                trial = np.clip(point + stride * direction, *np.transpose([WIDTHS, TAILS]))
+                if outcome(*trial)[2] < outcome(*point)[2]:
+                    point, moved = trial, True
+                    break
+        stride /= 2
+    return outcome(*point)[0]
+
+
+def _gaussian(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Family:
+    training, distances = fitter.training, []
+    for engine, fold in zip(engines, folds, strict=True):
+        posterior = engine.posterior(fitter.bins(engine.model, fold.rows).take, fold.steps)
+        assert isinstance(posterior, GaussianPosterior)
+        squared = posterior.squared_distances(training.labels[fold.rows])
+        distances.append(squared[training.weights[fold.rows] > 0])
+    squared, dimension = np.concatenate(distances), fitter.grid.dimension
+    # The search starts from the scale that fits the median, however far off that is.
+    scale = max(float(np.median(squared)) / (dimension - 2 / 3 + 0.12 / dimension), 1e-12)
+
+    def family(width: float, tail: float) -> tuple[Calibration, np.ndarray, np.ndarray]:
+        power = 1 / (scale * 2 ** ((width - 1) / dimension**0.5)) if width or tail else 1.0
+        calibration = Calibration(float(power), float(tail))
+        return calibration, *radial_score(squared, dimension, calibration)
+
+    return family
+
+
+def _on_nodes(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Family:
+    training, grid, like = fitter.training, fitter.grid, fitter.like
+    weights, labels, means = [], [], []
+    for engine, fold in zip(engines, folds, strict=True):
+        segments = engine.segments(fitter.bins(engine.model, fold.rows).take, fold.steps)
+        scored = np.flatnonzero(training.weights[fold.rows])
+        scored = scored[spread(len(scored), SCORED_ROWS // len(folds))]
+        weights.append(torch.cat([segment.posterior for segment in segments], dim=1)[:, scored])
+        labels.append(training.labels[fold.rows[scored]])
+        means.append(engine.readout.mean(weights[-1]))
+    truth, mean = np.concatenate(labels), np.concatenate(means)
+    placement, errors = Placement.of(grid, truth, mean), np.abs(grid.manifold.log(mean, truth))
+    typical = grid.manifold.pool(np.median(errors, axis=0)) / 0.6745
+    tail_blur = TAIL_BLUR * np.sqrt(grid.manifold.pool((errors**2).mean(axis=0)) + grid.spacing**2)
+
+    @cache
+    def sharpened(power: float) -> torch.Tensor:
+        parts = [e.readout.cells(sharpen(w, power)) for e, w in zip(engines, weights, strict=True)]
+        return torch.cat(parts, dim=1)
+
+    @cache
+    def widen() -> MatrixProduct:
+        return MatrixProduct(transposed(blurring(grid, tail_blur)), like)
+
+    @cache
+    def tails(power: float) -> torch.Tensor:
+        return widen()(sharpened(power))
+
+    @cache
+    def cores(width: float) -> torch.Tensor:
+        return MatrixProduct(transposed(blurring(grid, BLUR * width * typical)), like)(
+            sharpened(1.0)
+        )
+
+    def family(width: float, tail: float) -> tuple[Calibration, np.ndarray, np.ndarray]:
+        power, blur = 2.0 ** -min(float(width), 0), BLUR * width * typical if width > 0 else None
+        cells = cores(width) if width > 0 else sharpened(power)
+        cells = torch.lerp(cells, tails(power), float(tail)) if tail else cells
+        calibration = Calibration(power, float(tail), blur, tail_blur if tail else None)
+        return calibration, *placement.score(cells)
+
+    return family

@@ -1,0 +1,588 @@
+"""The scikit-learn face of the decoder."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import RegressorMixin, clone
+from sklearn.gaussian_process import kernels
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skmanifold.decoder import calibration, selection
+from skmanifold.decoder.checks import (
+    ACTIVITY,
+    check_counts,
+    check_device,
+    check_kernel,
+    check_prior,
+)
+from skmanifold.decoder.engine import Engine
+from skmanifold.decoder.evidence import Bins, Source
+from skmanifold.decoder.fitter import Fitter, Settings
+from skmanifold.decoder.model import Calibration, Model
+from skmanifold.decoder.posterior import Posterior
+from skmanifold.decoder.screen import Screen
+from skmanifold.decoder.states import default_states
+from skmanifold.decoder.stream import Stream
+from skmanifold.decoder.training import Training
+from skmanifold.likelihoods import LIKELIHOODS
+from skmanifold.likelihoods.correlated import WARM_UP
+from skmanifold.manifolds import Manifold, get_manifold
+from skmanifold.manifolds.grid import DEFAULT_NODES, MAX_NODES, Grid
+from skmanifold.metrics import geodesic_r2_score
+from skmanifold.options import check_flag, check_number, check_option
+from skmanifold.persistence import VersionedEstimator, all_or_nothing
+from skmanifold.priors import Brownian, Empirical, LabelPrior, Prior
+from skmanifold.priors.base import Walk
+from skmanifold.rows import blocks, check_length, check_weights, dense
+from skmanifold.timeline import read_steps
+from skmanifold.tuning.basis import MAX_INDUCING
+
+FEWEST_ROWS = 5
+# The training steps are summarised for autoregressive priors up to this order, at least.
+KEPT_ORDER = 4
+# Inputs up to this many rows times nodes are decoded in float64, and larger ones in float32.
+SMALL = 2**17
+
+
+class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
+    """Decode labels on a manifold from a population's activity, with honest uncertainty.
+
+    `fit` learns a Gaussian-process tuning curve for each neuron. Decoding freezes those and
+    maximises the variational bound over the labels (Jensen, Kao, Tripodi and Hennequin, 2020).
+
+    Parameters
+    ----------
+    manifold : {"euclidean", "circle", "torus", "sphere", "so3"} or Manifold, default="euclidean"
+        Where the labels live. See :mod:`skmanifold.manifolds`.
+    kernel : {"rbf", "matern32", "matern52"} or scikit-learn kernel, default="rbf"
+        A named kernel has its length scale and amplitude chosen for each neuron. A kernel object
+        is used as it is, on the manifold's embedding, in units of each neuron's variance.
+    likelihood : {"auto", "gaussian", "poisson", "negative_binomial", \\
+            "zero_inflated_poisson"}, default="auto"
+        "auto" takes the one that fits the training rows best.
+    prior : {"uniform", "occupancy", "brownian", "autoregressive", "empirical", "auto"} or Prior, \\
+            default="uniform"
+        The first two treat rows as independent; the others read them as a sequence. "auto"
+        chooses on held-out blocks of the training rows, and is the most accurate on recordings.
+    inference : {"auto", "grid", "gaussian"}, default="auto"
+        "grid" is exact on `nodes_`. "gaussian" goes on from there in the tangent space. "auto"
+        takes it in four or more dimensions, or if the posterior is narrow beside the nodes.
+    n_inducing : int or "auto", default="auto"
+        The most inducing points, up to 5,000.
+    n_nodes : int or "auto", default="auto"
+        The most nodes in all, up to 250,000, and 10,000 on one line, circle or sphere.
+    calibrate : bool, default=True
+        Whether to reshape the posterior if its regions are not honest on held-out blocks.
+    device : str, default="cpu"
+        "cpu", "cuda" or "cuda:N". A fitted model holds no tensors, so it can be changed later.
+    verbose : bool, default=False
+        Whether to show progress.
+    random_state : int or RandomState, optional
+        Seeds the empirical prior. Nothing else is random, and None is the same as 0.
+    tempering : float or "auto", default="auto"
+        The power of the likelihood. Below 1, each bin counts for less.
+    correlated_noise : float or "auto", default="auto"
+        From 0 to 1: the share of the log-likelihood that comes from a Gaussian with a full
+        covariance, which under the empirical prior also depends on the population's past.
+    conditional_steps : int or "auto", default="auto"
+        Steps of training on p(labels | activity), for the empirical prior. These last three are
+        chosen on held-out blocks if `prior` is "auto" or "empirical", and are otherwise 1, 0, 0.
+
+    Attributes
+    ----------
+    nodes_ : ndarray
+        The nodes, in y's format. The columns of `predict_proba` follow them.
+    manifold_ : Manifold
+        The manifold.
+    likelihood_, inference_ : str
+        Those in use.
+    prior_ : Prior
+        The prior in use, with its settings in y's unit.
+    tempering_, correlated_noise_, conditional_steps_ : float, float, int
+        Those in use.
+    length_scales_ : ndarray of shape (n_features_in_,)
+        In y's unit, or the first factor's on a product. NaN for a unit that was set aside, and
+        for a kernel object.
+    time_step_ : float or None
+        The median training step, in the unit of `times`, or in seconds for dates.
+    calibration_ : Calibration
+        A named tuple of `power`, `tail`, `blur` and `tail_blur`.
+    candidates_ : list of dict
+        The settings that were tried, each with its held-out mean `error`.
+    set_aside_ : dict
+        How many "missing_labels", "glitched_labels", "artefact_bins", "constant_units" and
+        "missing_values" training passed over.
+    n_features_in_ : int
+        The number of units.
+    feature_names_in_ : ndarray
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from skmanifold import ManifoldGPDecoder
+    >>> from skmanifold.datasets import make_population
+    >>> X, y = make_population("circle", n_samples=1000, random_state=0)
+    >>> decoder = ManifoldGPDecoder("circle", prior="brownian").fit(X[:800], y[:800])
+    >>> decoder.score(X[800:], y[800:]) > 0.9
+    True
+    """
+
+    __metadata_request__fit = {"times": True}  # noqa: RUF012
+    __metadata_request__predict = {"times": True, "return_std": True}  # noqa: RUF012
+    __metadata_request__predict_proba = {"times": True}  # noqa: RUF012
+    __metadata_request__score = {"times": True}  # noqa: RUF012
+
+    def __init__(
+        self,
+        manifold: str | Manifold = "euclidean",
+        kernel: str | kernels.Kernel = "rbf",
+        likelihood: str = "auto",
+        prior: str | Prior = "uniform",
+        inference: str = "auto",
+        n_inducing: int | str = "auto",
+        n_nodes: int | str = "auto",
+        calibrate: bool = True,
+        device: str = "cpu",
+        verbose: bool = False,
+        random_state: Any = None,
+        *,
+        tempering: float | str = "auto",
+        correlated_noise: float | str = "auto",
+        conditional_steps: int | str = "auto",
+    ) -> None:
+        self.manifold = manifold
+        self.kernel = kernel
+        self.likelihood = likelihood
+        self.prior = prior
+        self.inference = inference
+        self.n_inducing = n_inducing
+        self.n_nodes = n_nodes
+        self.calibrate = calibrate
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+        self.tempering = tempering
+        self.correlated_noise = correlated_noise
+        self.conditional_steps = conditional_steps
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        kind = LIKELIHOODS.get(str(self.likelihood))
+        tags.input_tags.positive_only = kind is not None and kind.counts
+        return tags
+
+    def _check_params(self) -> tuple[Prior | None, dict[str, Any]]:
+        """The prior, or None to choose it, and the settings that are not left open."""
+        auto = ["auto"]
+        check_option("likelihood", self.likelihood, [*auto, *LIKELIHOODS])
+        check_number("n_inducing", self.n_inducing, 2, MAX_INDUCING, integer=True, also=auto)
+        check_number("n_nodes", self.n_nodes, 2, MAX_NODES, integer=True, also=auto)
+        check_flag("calibrate", self.calibrate)
+        check_option("inference", self.inference, [*auto, "grid", "gaussian"])
+        check_number("tempering", self.tempering, above=True, also=auto)
+        check_number("correlated_noise", self.correlated_noise, 0, 1, also=auto)
+        check_number(
+            "conditional_steps", self.conditional_steps, 0, 10_000, integer=True, also=auto
+        )
+        names = "inference", "tempering", "correlated_noise", "conditional_steps"
+        fixed = {name: getattr(self, name) for name in names if getattr(self, name) != "auto"}
+        prior = check_prior(self.prior)
+        if prior is not None and self.inference not in (*auto, *prior.inferences):
+            raise ValueError(
+                f"inference={self.inference!r} cannot serve the {type(prior).__name__} prior: "
+                f"{prior.restriction} Pass inference={prior.inferences[0]!r} or 'auto'."
+            )
+        if isinstance(prior, LabelPrior) and fixed.get("conditional_steps"):
+            raise ValueError('conditional_steps above 0 needs prior="empirical" or "auto".')
+        return prior, fixed
+
+    def _read_training(self, X: Any, y: Any, times: Any, sample_weight: Any) -> Training:
+        X = validate_data(self, X, **ACTIVITY)
+        if y is None:
+            raise ValueError("ManifoldGPDecoder requires y to be passed, but the target y is None.")
+        self.manifold_ = clone(get_manifold(self.manifold))
+        labels = self.manifold_.read(y, strict=True)
+        check_length("y", len(labels), X.shape[0])
+        self._flat = np.asarray(y).ndim == 1
+        weights = check_weights(sample_weight, len(labels))
+        steps, self.time_step_ = read_steps(times, len(labels))
+        if self.likelihood != "auto" and LIKELIHOODS[self.likelihood].counts:
+            check_counts(X, self.likelihood)
+
+        lost, X = np.isnan(labels[:, 0]), dense(X)
+        weights[lost] = 0
+        if (n_labelled := np.count_nonzero(weights)) < FEWEST_ROWS:
+            raise ValueError(
+                f"Too few labelled rows: {n_labelled} sample(s) with a finite label and a weight "
+                f"above zero. Give at least {FEWEST_ROWS}; tuning curves want a hundred or more."
+            )
+        self._screen = Screen.fit(X, weights > 0)
+        activity = self._screen(X, np.float64)
+        missing = np.isnan(activity)
+        empty = missing.all(axis=1) if missing.any() else np.zeros_like(lost)
+        if not weights[~empty].any():
+            raise ValueError("Every labelled row of X is NaN. Give activity for the labelled rows.")
+        weights[empty] = 0
+        n_missing = (
+            int(np.isnan(np.asarray(y, dtype=float).reshape(len(labels), -1)).any(axis=1).sum())
+            if lost.any()
+            else 0
+        )
+        self.set_aside_ = {
+            "missing_labels": n_missing,
+            "glitched_labels": int(lost.sum()) - n_missing,
+            "artefact_bins": int((~np.isnan(X[empty]).all(axis=1)).sum()),
+            "constant_units": X.shape[1] - activity.shape[1],
+            "missing_values": int(np.isnan(X).sum()) if missing.any() else 0,
+        }
+        # Weights count rows, unless they are so small that they can only be relative.
+        weights /= min(1.0, weights.sum() / np.count_nonzero(weights))
+        labels[weights == 0] = labels[weights.argmax()]
+        return Training(self.manifold_, activity, labels, weights, steps)
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the tuning curves, the noise and the prior.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+            Activity, one row for each bin. NaN is a missing value.
+        y : array-like of shape (n_samples,) or (n_samples, n_columns)
+            Labels. NaN is a row whose label was lost.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row. A gap widens the step, and a step backwards starts a new
+            stretch. Without them, rows are one step apart.
+        sample_weight : array-like of shape (n_samples,), optional
+            How many rows each row counts as. Weights that average under 1 are scaled up to that.
+
+        Returns
+        -------
+        ManifoldGPDecoder
+            Itself.
+        """
+        prior, fixed = self._check_params()
+        kernel, device = clone(check_kernel(self.kernel), safe=False), check_device(self.device)
+        state = check_random_state(0 if self.random_state is None else self.random_state)
+        training = self._read_training(X, y, times, sample_weight)
+        n_nodes, n_inducing = (
+            None if n == "auto" else int(n) for n in (self.n_nodes, self.n_inducing)
+        )
+        labels = training.labels[training.labelled]
+        grid = Grid.cover(self.manifold_, labels, n_nodes)
+        if (
+            self.inference == "grid"
+            and not grid.covers_manifold
+            and not isinstance(prior, Empirical)
+        ):
+            raise ValueError(
+                f"inference='grid' needs nodes that cover the manifold, and y has {grid.dimension} "
+                f"dimensions where the limit is {max(DEFAULT_NODES)}. Pass 'gaussian' or 'auto'."
+            )
+        seed = int(state.randint(2**31 - 1))
+        fitter = Fitter(training, kernel, self.likelihood, n_inducing, grid, device, seed)
+        fitter.use(grid, max(KEPT_ORDER, prior.n_lags if prior else 0))
+        if n_nodes is None and self.inference != "gaussian":
+            walk = (prior if isinstance(prior, LabelPrior) else Brownian()).walk(fitter.motion)
+            if (finer := fitter.resolution.n_nodes(walk)) > len(grid.nodes):
+                fitter.use(
+                    Grid.cover(self.manifold_, labels, finer), len(fitter.motion.products) - 1
+                )
+
+        self.candidates_ = []
+        if isinstance(prior, LabelPrior):
+            settings, folds = Settings(prior, **fixed), training.folds(calibration.HELD_OUT)
+        else:
+            folds = training.folds(selection.HELD_OUT)
+            search = selection.Search(fitter, folds, fixed, self.verbose)
+            settings = search.run(prior)
+            self.candidates_ = [{**vars(s), "error": float(e)} for s, e in search.tried.values()]
+        model = fitter.model(settings, training.whole)
+        if self.calibrate:
+            settled = replace(settings, inference=model.inference)
+            model = replace(model, calibration=calibration.calibrate(fitter, settled, folds))
+        self._keep(fitter, settings, model)
+        return self
+
+    def _keep(self, fitter: Fitter, settings: Settings, model: Model) -> None:
+        self._model, self._plain, self._motion = model, fitter.plain, fitter.motion
+        self._resolution = fitter.resolution
+        self.nodes_ = self.manifold_.express(fitter.grid.nodes, fitter.grid.convention).copy()
+        self.nodes_ = self.nodes_[:, 0] if self._flat else self.nodes_
+        self.likelihood_, self.inference_ = fitter.likelihood_name, model.inference
+        self.tempering_, self.correlated_noise_ = settings.tempering, settings.correlated_noise
+        self.conditional_steps_, self.calibration_ = settings.conditional_steps, model.calibration
+        prior = settings.prior
+        if isinstance(prior, LabelPrior) and isinstance(model.prior, Walk):
+            self.prior_: Prior = prior.settled(model.prior)
+        else:
+            n_states = prior.get_params()["n_states"] or default_states(
+                len(fitter.training.labelled)
+            )
+            self.prior_ = clone(prior).set_params(n_states=n_states)
+        self.length_scales_ = np.full(self.n_features_in_, np.nan)
+        if fitter.kernel.tuned:
+            self.length_scales_[self._screen.units] = (
+                fitter.plain.tuning.length_scales * fitter.kernel.size[0]
+            )
+
+    def _check_activity(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **ACTIVITY)
+        if self._plain.likelihood.counts:
+            check_counts(X, self.likelihood_)
+        return X
+
+    def _check_bin(self, x: Any) -> np.ndarray:
+        """One bin as a row. An array skips scikit-learn's checks, which outlast decoding it."""
+        names = getattr(x, "columns", getattr(x, "index", None)) if hasattr(x, "iloc") else None
+        if names is not None and list(names) != list(getattr(self, "feature_names_in_", names)):
+            raise ValueError("The feature names of x should match those seen in fit, in order.")
+        row = np.asarray(dense(x), dtype=float)
+        if (
+            row.shape not in ((self.n_features_in_,), (1, self.n_features_in_))
+            or np.isinf(row).any()
+        ):
+            raise ValueError(
+                f"x must be one bin of {self.n_features_in_} features, none of them infinite; got "
+                f"shape {row.shape}."
+            )
+        if self._plain.likelihood.counts:
+            check_counts(row, self.likelihood_)
+        return row.reshape(1, -1)
+
+    def _under(self, prior: str | Prior | None) -> Model:
+        """The fitted model, or the one that has this prior in place of its own."""
+        model, other = self._model, None if prior is None else check_prior(prior)
+        if (
+            prior is None
+            or prior == self.prior
+            or (prior == "empirical" and isinstance(self.prior_, Empirical))
+        ):
+            return model
+        if not isinstance(other, LabelPrior):
+            raise ValueError(
+                f"prior={prior!r} is learned with the tuning curves, so it needs a refit. At decode "
+                "time prior may be 'uniform', 'occupancy', 'brownian' or 'autoregressive'."
+            )
+        walk = other.walk(self._motion)
+        emission = model.emission if isinstance(model.prior, Walk) else self._plain
+        inference = self.inference
+        if inference not in other.inferences or not walk.grid.covers_manifold:
+            inference = self._resolution.inference(other, walk, emission.tempering)
+        alike = emission is model.emission and inference == model.inference
+        return Model(emission, walk, inference, model.calibration if alike else Calibration())
+
+    def _engine(
+        self, n_rows: int, prior: str | Prior | None, exposure: float, verbose: bool
+    ) -> Engine:
+        check_number("exposure", exposure, above=True)
+        small = n_rows <= 64 or n_rows * len(self.nodes_) <= SMALL
+        dtype = torch.float64 if small else torch.float32
+        like = torch.empty(0, dtype=dtype, device=check_device(self.device))
+        return Engine(self._under(prior), like, self._flat, exposure, verbose)
+
+    def _posterior(
+        self,
+        X: Any,
+        times: ArrayLike | None,
+        causal: bool = False,
+        prior: str | Prior | None = None,
+        exposure: float = 1.0,
+    ) -> Posterior:
+        steps = read_steps(times, X.shape[0], self.time_step_)[0]
+        engine = self._engine(X.shape[0], prior, exposure, self.verbose)
+        return engine.posterior(_source(X, steps, self._screen, engine), steps, causal)
+
+    def predict_posterior(
+        self,
+        X: ArrayLike,
+        times: ArrayLike | None = None,
+        causal: bool = False,
+        prior: str | Prior | None = None,
+        exposure: float = 1.0,
+    ) -> Posterior:
+        """The distribution of each row's label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+            Activity.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row, in the unit that `fit` had.
+        causal : bool, default=False
+            Whether each row is decoded from itself and earlier rows alone.
+        prior : str or Prior, optional
+            Takes the place of the fitted prior, as for sleep, where waking dynamics are wrong.
+        exposure : float, default=1.0
+            The length of these bins over that of the training bins. Activity is taken to be
+            summed over a bin, as counts are.
+
+        Returns
+        -------
+        Posterior
+            With `mean`, `mode`, `std`, `elbo`, `log_density`, `covers` and `sample`.
+        """
+        X = _snapshot(self._check_activity(X))
+        return self._posterior(X, times, check_flag("causal", causal), prior, exposure)
+
+    def predict(
+        self, X: ArrayLike, times: ArrayLike | None = None, return_std: bool = False
+    ) -> Any:
+        """The posterior's mean, in the shape, unit and range of the training labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+            Activity.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row, in the unit that `fit` had.
+        return_std : bool, default=False
+            Whether to return the root-mean-square geodesic distance from the mean as well.
+
+        Returns
+        -------
+        y : ndarray
+            The labels.
+        std : ndarray of shape (n_samples,)
+            Only if `return_std`.
+        """
+        posterior = self._posterior(self._check_activity(X), times)
+        if not return_std:
+            return posterior.mean
+        std = posterior.std  # first, since its pass finds the mean too
+        return posterior.mean, std
+
+    def predict_proba(self, X: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
+        """The posterior probability of each of `nodes_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+            Activity.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row, in the unit that `fit` had.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, len(nodes_))
+            Each row sums to one.
+        """
+        return self._posterior(self._check_activity(X), times).proba()
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """R² with geodesic distances, over the rows that have a label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+            Activity.
+        y : array-like
+            The true labels.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row, in the unit that `fit` had.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            1 is perfect, and 0 is no better than the labels' mean.
+        """
+        predicted = self.predict(X, times)
+        return geodesic_r2_score(y, predicted, manifold=self.manifold_, sample_weight=sample_weight)
+
+    def tuning_curves(self, y: ArrayLike, return_std: bool = False) -> Any:
+        """Each neuron's expected activity at these labels, in X's unit.
+
+        Parameters
+        ----------
+        y : array-like
+            Labels, in the format of the training labels.
+        return_std : bool, default=False
+            Whether to return the curves' own standard deviation as well, without the noise.
+
+        Returns
+        -------
+        mean, std : ndarray of shape (n_points, n_neurons)
+            The second only if `return_std`.
+        """
+        check_is_fitted(self)
+        points, tuning = self.manifold_.read(y), self._plain.tuning
+        if points.shape[1] != (n_columns := self.nodes_[0].size):
+            raise ValueError(f"y has {points.shape[1]} column(s); the decoder's have {n_columns}.")
+        coordinates = tuning.kernel.coordinates(self.manifold_.embed(points))
+        mean = np.tile(self._screen.constants, (len(points), 1))
+        std, units = np.zeros_like(mean), self._screen.units
+        for rows in blocks(len(points), len(tuning.inducing) + len(units), 2**20):
+            moments = tuning.moments(torch.from_numpy(coordinates[rows]))
+            mean[rows, units], std[rows, units] = moments.mean, moments.variance.sqrt()
+        return (mean, std) if return_std else mean
+
+    def stream(self, prior: str | Prior | None = None, exposure: float = 1.0) -> Stream:
+        """A decoder that takes one bin at a time.
+
+        Parameters
+        ----------
+        prior : str or Prior, optional
+            As in `predict_posterior`.
+        exposure : float, default=1.0
+            As in `predict_posterior`.
+
+        Returns
+        -------
+        Stream
+            Its ``step(x, time=None)`` returns that bin's `Posterior`.
+        """
+        check_is_fitted(self)
+        engine = self._engine(1, prior, exposure, verbose=False)
+        return Stream(engine, self._screen, self.time_step_, self._check_bin)
+
+
+def _snapshot(X: Any) -> Any:
+    """A copy that the caller cannot change under a posterior, in a byte a value where it fits."""
+    if not sparse.issparse(X) and X.min() >= 0 and X.max() < 256:
+        compact = X.astype(np.uint8)
+        if all(np.array_equal(compact[rows], X[rows]) for rows in blocks(*X.shape)):
+            return compact
+    return X.copy()
+
+
+def _source(X: Any, steps: np.ndarray, screen: Screen, engine: Engine) -> Source:
+    """Reads any range of rows as the engine needs them, without a copy of all of X."""
+    observer = engine.observer
+    narrow = observer.like.dtype == torch.float32 and observer.emission.likelihood.counts
+    dtype = np.float32 if narrow else np.float64
+
+    def read(rows: slice) -> Bins:
+        if observer.emission.correlated is None:
+            return Bins(screen(dense(X[rows]), dtype, observer.exposure))
+        scoring, early = (
+            observer.emission.correlated[0],
+            slice(max(0, rows.start - WARM_UP), rows.stop),
+        )
+        activity = screen(dense(X[early]), dtype)
+        bins = Bins(activity, scoring(activity, steps[early], scoring.rest()))
+        return bins.take(slice(rows.start - early.start, None))
+
+    return read

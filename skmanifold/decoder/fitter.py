@@ -1,0 +1,252 @@
+"""Builds a model for any settings on any fold, and fits each part of it only once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from sklearn.gaussian_process import kernels
+
+from skmanifold.decoder.conditional import fit_correction
+from skmanifold.decoder.evidence import Bins
+from skmanifold.decoder.model import Emission, Model
+from skmanifold.decoder.noise import fit_noise
+from skmanifold.decoder.resolution import Resolution
+from skmanifold.decoder.states import States, make_states
+from skmanifold.decoder.training import Fold, Training
+from skmanifold.likelihoods.correlated import Correlated, Scores, fit_innovation
+from skmanifold.manifolds.grid import Grid
+from skmanifold.priors import Empirical, LabelPrior, Prior
+from skmanifold.priors.base import Walk
+from skmanifold.priors.empirical import Chain
+from skmanifold.priors.motion import Motion, count_visits
+from skmanifold.rows import spread
+from skmanifold.tuning.basis import Bases
+from skmanifold.tuning.curves import TuningCurves
+from skmanifold.tuning.fit import fit_tuning
+from skmanifold.tuning.kernels import Kernel
+from skmanifold.tuning.sites import Sites, merge
+
+T = TypeVar("T")
+
+# Inducing points over the states of a chain: one for this many states.
+STATES_PER_INDUCING, FEWEST_INDUCING = 3, 200
+# Correlations are estimated from at most this many rows.
+CORRELATION_ROWS = 15_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One candidate model. An `inference` of "auto" goes by the posterior's width."""
+
+    prior: Prior
+    inference: str = "auto"
+    tempering: float = 1.0
+    correlated_noise: float = 0.0
+    conditional_steps: int = 0
+
+    @property
+    def key(self) -> Hashable:
+        rest = self.inference, self.tempering, self.correlated_noise, self.conditional_steps
+        return _name(self.prior), *rest
+
+
+def _name(prior: Prior) -> str:
+    return f"{type(prior).__name__}{vars(prior)}"
+
+
+class Space(NamedTuple):
+    """What tuning curves are functions of: the labels, or a chain's states."""
+
+    name: str
+    sites: Sites
+    bases: Bases
+    states: States | None = None
+
+
+class Fitter:
+    """Starts by fitting tuning curves of the labels to all rows, which every model builds on."""
+
+    def __init__(
+        self,
+        training: Training,
+        kernel: str | kernels.Kernel,
+        likelihood: str,
+        n_inducing: int | None,
+        grid: Grid,
+        device: torch.device,
+        seed: int,
+    ) -> None:
+        self.training, self.n_inducing, self.seed, self.grid = training, n_inducing, seed, grid
+        self.like = torch.empty(0, device=device)
+        self._cache: dict[Hashable, Any] = {}
+        manifold, labels = training.manifold, training.labels[training.labelled]
+        sample = labels[spread(len(labels), 4000)]
+        self.kernel = Kernel(kernel, manifold.embed(sample).mean(axis=0), manifold.size(sample))
+        sites = merge(self.coordinates(training.labels), grid.dimension)
+        bases = Bases(self.kernel, sites.points, grid.dimension, n_inducing, device)
+        self.labels = Space("labels", sites, bases)
+        self.likelihood_name, likelihood, tuning = fit_noise(
+            likelihood, bases, sites, training.activity, training.weights
+        )
+        self.plain = Emission(likelihood, tuning)
+        self._cache["independent", "labels", training.whole.name] = tuning
+        self.length_scale = float(np.quantile(tuning.length_scales, 0.5, method="lower"))
+        self.resolution = Resolution.measure(self.plain, grid, labels, self.like)
+
+    def coordinates(self, labels: np.ndarray) -> np.ndarray:
+        return self.kernel.coordinates(self.training.manifold.embed(labels))
+
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
+
+    def use(self, grid: Grid, n_lags: int) -> None:
+        """Set the nodes, before any model is made. The labels' steps are shared by all folds."""
+        t = self.training
+        self.grid, self.motion = grid, Motion.summarise(grid, t.labels, t.steps, t.weights, n_lags)
+
+    @cached_property
+    def scoring(self) -> Scores:
+        return Scores.fit(self.training.activity, root=self.plain.likelihood.counts)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        activity = self.training.activity.astype(np.float32)
+        return self.scoring(activity, self.training.steps, self.scoring.rest())
+
+    def bins(self, model: Model, rows: np.ndarray) -> Bins:
+        """These training rows, as the model reads them."""
+        scores = self.scores[rows] if model.emission.correlated else None
+        return Bins(self.training.activity[rows], scores)
+
+    def _states(self, prior: Empirical) -> Space:
+        activity = np.nan_to_num(self.scores[:, : self.training.activity.shape[1]])
+        rng = np.random.default_rng(self.seed)
+        states = make_states(prior, self.training, self.coordinates, activity, rng)
+        points = states.sites.points
+        n_inducing = self.n_inducing or max(FEWEST_INDUCING, len(points) // STATES_PER_INDUCING)
+        bases = Bases(self.kernel, points, self.grid.dimension, n_inducing, self.like.device)
+        return Space(_name(prior), states.sites, bases, states)
+
+    def _tuning(self, space: Space, fold: Fold, values: np.ndarray, counts: bool) -> TuningCurves:
+        totals = space.sites.totals(values, fold.weights)
+        return fit_tuning(space.bases, totals, counts, self.length_scale)
+
+    def _correlated(self, space: Space, fold: Fold) -> tuple[Scores, Correlated, TuningCurves]:
+        n_units, scoring = self.training.activity.shape[1], self.scoring
+        rows = np.flatnonzero(fold.weights)
+        rows = rows[spread(len(rows), CORRELATION_ROWS)]
+        weights, shares = (
+            fold.weights[rows].astype(np.float32),
+            space.sites.shares[rows].astype(np.float32),
+        )
+        if space.states is None:  # the population's past would stand in for the label's own
+            innovation, scoring = (
+                np.eye(n_units),
+                replace(scoring, directions=np.empty((n_units, 0))),
+            )
+        else:
+            scores = self.scores[rows]
+            means = (shares.T * weights) @ scores / (shares.T @ weights + 1e-9)[:, None]
+            scores -= shares @ means
+            scores *= np.sqrt(weights)[:, None]
+            innovation = fit_innovation(scores.T @ scores, weights.sum(), n_units)
+        values = np.nan_to_num(
+            self.scores[:, : len(innovation)] @ innovation.astype(np.float32), copy=False
+        )
+        tuning = self._tuning(space, fold, values, counts=False)
+        fitted = tuning.moments(space.bases.sites).mean.cpu().numpy().astype(np.float32)
+        likelihood = Correlated.fit(innovation, values[rows] - shares @ fitted, weights)
+        return scoring, likelihood, tuning
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """Each row's cell, dithered so that many rows' cells average to their labels."""
+        labels, grid = self.training.labels, self.grid
+        dither = np.random.default_rng(self.seed).uniform(-0.5, 0.5, (len(labels), grid.dimension))
+        return grid.locate(grid.manifold.exp(labels, dither * grid.spacing * grid.covers_manifold))
+
+    def _chain(self, states: States, fold: Fold) -> Chain:
+        kept, steps = fold.weights > 0, self.training.steps
+        # Where tracking was lost briefly, the interpolated path still links the rows around it.
+        bridged = kept | (
+            np.convolve(kept, [1, 1, 0, 0, 0], "same") * np.convolve(kept, [0, 0, 0, 1, 1], "same")
+            > 0
+        )
+        linked = bridged & np.roll(bridged, 1) & (steps == 1)
+        homes = self.grid.locate(states.homes)
+        members = states.sites.weighted(fold.weights)
+        return Chain.count(
+            self.grid, states.sites.points, homes, members, self._cells, states.sites.shares, linked
+        )
+
+    def _walk(self, prior: LabelPrior, fold: Fold) -> Walk:
+        motion = self.motion
+        if not prior.temporal:
+            motion = replace(
+                motion, visits=count_visits(self.grid, self.training.labels, fold.weights)
+            )
+        return prior.walk(motion)
+
+    def model(self, settings: Settings, fold: Fold) -> Model:
+        """Fitted to the rows that the fold does not hold out."""
+        return self._once((settings.key, fold.name), lambda: self._model(settings, fold))
+
+    def _model(self, settings: Settings, fold: Fold) -> Model:
+        prior, space, inference = settings.prior, self.labels, settings.inference
+        dynamics: Walk | Chain
+        if isinstance(prior, Empirical):
+            space = self._once(_name(prior), lambda: self._states(prior))
+            states = space.states
+            assert states is not None
+            dynamics = self._once(
+                ("chain", space.name, fold.name), lambda: self._chain(states, fold)
+            )
+            inference = "grid"
+        else:
+            assert isinstance(prior, LabelPrior)
+            dynamics = self._once((_name(prior), fold.name), lambda: self._walk(prior, fold))
+            if inference == "auto":
+                inference = self.resolution.inference(prior, dynamics, settings.tempering)
+
+        counts, activity = self.plain.likelihood.counts, self.training.activity
+        tuning = self._once(
+            ("independent", space.name, fold.name),
+            lambda: self._tuning(space, fold, activity, counts),
+        )
+        correlated = None
+        if settings.correlated_noise or settings.conditional_steps:
+            key = "correlated", space.name, fold.name
+            correlated = self._once(key, lambda: self._correlated(space, fold))
+        emission = Emission(
+            self.plain.likelihood,
+            tuning,
+            settings.tempering,
+            settings.correlated_noise,
+            correlated,
+            states=None if space.states is None else space.sites.points,
+        )
+        model = Model(emission, dynamics, inference)
+        if settings.conditional_steps:
+            bins = Bins(activity, self.scores)
+            basis = space.bases.at(
+                self.length_scale, space.bases.sites.new_tensor(space.sites.rows(fold.weights))
+            )
+            correction = fit_correction(
+                model,
+                self.training,
+                bins,
+                fold.weights,
+                space.sites,
+                basis,
+                settings.conditional_steps,
+                self.seed,
+            )
+            model = replace(model, emission=replace(emission, correction=correction))
+        return model

@@ -1,0 +1,62 @@
+"""What a fit leaves behind. It holds numpy arrays alone, and is what users save."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skmanifold.likelihoods import Likelihood
+from skmanifold.likelihoods.correlated import Correlated, Scores
+from skmanifold.priors.base import Walk
+from skmanifold.priors.empirical import Chain
+from skmanifold.tuning.curves import TuningCurves
+
+
+class Correction(NamedTuple):
+    """Adds weights[state] · [(scores - centre) @ projection, 1] to the log-likelihood."""
+
+    centre: np.ndarray
+    projection: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Emission:
+    """log p(x | z) = tempering · ((1 - share) · independent + share · correlated) + correction.
+
+    `states` are where the tuning curves are read, or None for the prior's own nodes.
+    """
+
+    likelihood: Likelihood
+    tuning: TuningCurves
+    tempering: float = 1.0
+    share: float = 0.0
+    correlated: tuple[Scores, Correlated, TuningCurves] | None = None
+    correction: Correction | None = None
+    states: np.ndarray | None = None
+
+
+class Calibration(NamedTuple):
+    """How the posterior is reshaped so that its regions are honest.
+
+    Its weights are raised to `power`, which for a Gaussian divides the covariance. A share `tail`
+    of it is then spread much wider. On nodes the rest is blurred, and both blurs are standard
+    deviations along each tangent coordinate, in y's unit.
+    """
+
+    power: float = 1.0
+    tail: float = 0.0
+    blur: np.ndarray | None = None
+    tail_blur: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that decoding needs."""
+
+    emission: Emission
+    prior: Walk | Chain
+    inference: str
+    calibration: Calibration = Calibration()  # noqa: RUF009 (a tuple, so it is safe to share)

@@ -1,0 +1,140 @@
+"""A posterior that is flat within each cell of the grid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from skmanifold.decoder.posterior import Posterior
+from skmanifold.decoder.readout import Placement, Readout, sharpen
+from skmanifold.inference.grid import Segment, draw
+from skmanifold.priors.base import Factors
+from skmanifold.rows import blocks
+
+
+class NodePosterior(Posterior):
+    """`segments` reruns the smoother. `paths` draws states, (rows, draws), if rows are coupled."""
+
+    def __init__(
+        self,
+        readout: Readout,
+        n_rows: int,
+        flat: bool,
+        segments: Callable[[], Iterator[Segment]],
+        log_base: Callable[[], float],
+        paths: Callable[[int, np.random.Generator], np.ndarray] | None = None,
+    ) -> None:
+        super().__init__(readout.grid, n_rows, flat, lambda: self._summary[-1] + log_base())
+        self._readout, self._segments, self._paths = readout, segments, paths
+
+    def _blocks(self) -> Iterator[tuple[slice, Tensor, float]]:
+        """The smoother's weights in pieces that fit a cache, each segment's evidence once."""
+        for rows, weights, log_evidence in self._segments():
+            width = max(len(weights), len(self._grid.nodes))
+            for part in blocks(weights.shape[1], width, 2**19 if weights.is_cpu else 2**26):
+                shifted = slice(rows.start + part.start, rows.start + part.stop)
+                yield shifted, weights[:, part], 0.0 if part.start else log_evidence
+
+    def _calibrated(self, weights: Tensor) -> tuple[np.ndarray, Tensor]:
+        """The means, and the probabilities of the cells."""
+        sharp = sharpen(weights, self._readout.power)
+        return self._readout.mean(sharp), self._readout.cells(sharp)
+
+    @cached_property
+    def _mean(self) -> np.ndarray:  # type: ignore[override]
+        readout = self._readout
+        means = [readout.mean(sharpen(weights, readout.power)) for _, weights, _ in self._blocks()]
+        return np.concatenate(means)
+
+    @cached_property
+    def _summary(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """The modes, variances and log-evidence, in one pass that also settles the means."""
+        grid, means, total = self._grid, [], 0.0
+        modes = np.empty(self._n_rows, dtype=np.intp)
+        variance = np.full(self._n_rows, (grid.spacing**2).sum() / 12)
+        for rows, weights, log_evidence in self._blocks():
+            mean, cells = self._calibrated(weights)
+            modes[rows] = cells.max(dim=0).indices.cpu().numpy()
+            # Squared distances add over the axes, so each needs only its own marginal.
+            cells = cells.reshape(*grid.shape, -1)
+            for i, (axis, part) in enumerate(grid.split(mean)):
+                others = [j for j in range(len(grid.axes)) if j != i]
+                marginal = (cells.sum(dim=others) if others else cells).cpu().numpy()
+                squared = axis.manifold.squared_distances(axis.nodes, part)
+                variance[rows] += np.einsum("ij,ij->j", marginal, squared)
+            means.append(mean)
+            total += log_evidence
+        self._mean = np.concatenate(means)
+        return grid.nodes[modes], variance, total
+
+    @property
+    def _mode(self) -> np.ndarray:
+        return self._summary[0]
+
+    @property
+    def _variance(self) -> np.ndarray:
+        return self._summary[1]
+
+    def _density_and_level(self, points: np.ndarray) -> np.ndarray:
+        result = np.empty((2, self._n_rows))
+        for rows, weights, _ in self._blocks():
+            mean, cells = self._calibrated(weights)
+            result[:, rows] = Placement.of(self._grid, points[rows], mean).score(cells)
+        result[0] -= self._grid.log_volume
+        return result
+
+    def proba(self) -> np.ndarray:
+        result = np.empty((self._n_rows, len(self._grid.nodes)))
+        for rows, weights, _ in self._blocks():
+            cells = self._readout.cells(sharpen(weights, self._readout.power))
+            out = torch.from_numpy(result[rows])
+            out.copy_(cells.T)
+            out /= out.sum(dim=1, keepdim=True)
+        return result
+
+    def _states(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """(rows, draws), with the sharpened weights as their marginals."""
+        if self._paths is None:
+            states = np.empty((self._n_rows, n), dtype=np.intp)
+        else:
+            states = self._paths(n, rng)
+            if self._readout.power == 1:
+                return states
+        for rows, weights, _ in self._blocks():
+            before, after = (
+                weights.cpu().numpy(),
+                sharpen(weights, self._readout.power).cpu().numpy(),
+            )
+            columns = np.broadcast_to(np.arange(before.shape[1])[:, None], states[rows].shape)
+            if self._paths is None:
+                states[rows] = draw(after, columns, rng)
+                continue
+            # A path keeps each state as often as the new marginal allows: a maximal coupling.
+            at = states[rows], columns
+            redrawn = rng.random(columns.shape) * before[at] > after[at]
+            states[rows][redrawn] = draw(np.maximum(after - before, 1e-30), columns[redrawn], rng)
+        return states
+
+    def _sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        grid, readout = self._grid, self._readout
+        cells = _follow(self._states(n, rng).T, readout.to_cells, rng)
+        part = rng.choice(len(readout.blurs), cells.shape, p=[share for share, _ in readout.blurs])
+        for i, (_, factors) in enumerate(readout.blurs):
+            cells[part == i] = _follow(cells[part == i], factors, rng)
+        within = rng.uniform(-0.5, 0.5, (*cells.shape, grid.dimension)) * grid.spacing
+        return grid.manifold.exp(grid.nodes[cells], within)
+
+
+def _follow(origins: np.ndarray, factors: Factors, rng: np.random.Generator) -> np.ndarray:
+    """Where one random step through each of these matrices leads."""
+    for matrix in map(sparse.csr_array, factors):
+        cumulative = np.concatenate([[0], np.cumsum(matrix.data, dtype=float)])
+        first, last = matrix.indptr[origins], matrix.indptr[origins + 1]
+        found = np.searchsorted(cumulative, rng.uniform(cumulative[first], cumulative[last])) - 1
+        origins = matrix.indices[found.clip(first, last - 1)]
+    return origins

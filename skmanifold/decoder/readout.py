@@ -1,0 +1,108 @@
+"""From weights on a prior's states to calibrated probabilities of the grid's cells."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skmanifold.decoder.model import Calibration
+from skmanifold.inference.transition import MatrixProduct, transposed
+from skmanifold.manifolds.grid import Grid
+from skmanifold.priors.base import Factors, Walk
+from skmanifold.priors.empirical import Chain
+
+
+def sharpen(weights: Tensor, power: float) -> Tensor:
+    """Each column raised to a power, and normalised."""
+    if power == 1:
+        return weights
+    raised = weights.clamp(min=1e-30).log2_().mul_(power)
+    raised.sub_(raised.amax(dim=0)).clamp_(min=-60).exp2_()
+    return raised.div_(raised.sum(dim=0))
+
+
+def to_cells(prior: Walk | Chain) -> Factors:
+    """The matrices from a prior's states to its grid's cells."""
+    return [prior.readout] if isinstance(prior, Chain) else []
+
+
+def blurring(grid: Grid, width: np.ndarray | None) -> Factors:
+    """The matrices of a Gaussian blur with these standard deviations."""
+    return [] if width is None else grid.diffusion(width**2)
+
+
+class Readout:
+    """The linear part of a calibration: states to cells, then a mixture of two blurs."""
+
+    def __init__(self, prior: Walk | Chain, calibration: Calibration, like: Tensor) -> None:
+        self.grid, self.power, self.like = prior.grid, calibration.power, like
+        self.to_cells = to_cells(prior)
+        self.blurs = [(1 - calibration.tail, blurring(self.grid, calibration.blur))]
+        if calibration.tail:
+            self.blurs.append((calibration.tail, blurring(self.grid, calibration.tail_blur)))
+
+    @cached_property
+    def _forward(self) -> list[MatrixProduct]:
+        stages = [self.to_cells, *(factors for _, factors in self.blurs)]
+        return [MatrixProduct(transposed(factors), self.like) for factors in stages]
+
+    def cells(self, weights: Tensor) -> Tensor:
+        """(cells, rows) from sharpened weights, (states, rows)."""
+        sharp = self._forward[0](weights)
+        if len(self.blurs) == 1:
+            return self._forward[1](sharp)
+        return self._forward[2](sharp).lerp_(self._forward[1](sharp), self.blurs[0][0])
+
+    @cached_property
+    def _embedding(self) -> tuple[np.ndarray, Tensor]:
+        """An origin, and the expected embedding under each state as measured from it."""
+        vectors = self.grid.manifold.embed(self.grid.nodes)
+        origin, expected = vectors.mean(axis=0), []
+        for share, factors in self.blurs:
+            part = share * (vectors - origin)
+            for factor in (self.to_cells + factors)[::-1]:
+                part = factor @ part
+            expected.append(part)
+        return origin, self.like.new_tensor(np.sum(expected, axis=0).T)
+
+    def mean(self, weights: Tensor) -> np.ndarray:
+        """The mean label of each column of sharpened weights."""
+        origin, expected = self._embedding
+        return self.grid.manifold.project((expected @ weights).cpu().numpy().T + origin)
+
+
+class Placement(NamedTuple):
+    """Where labels are in the grid.
+
+    A cell's density is flat, so a region takes in a cell from the side that faces the mean, and
+    `depth` is the share of its cell that comes before a label. Outside the grid, density falls by
+    the factor exp(`log_decay`).
+    """
+
+    cells: np.ndarray
+    depth: np.ndarray
+    log_decay: np.ndarray
+
+    @classmethod
+    def of(cls, grid: Grid, points: np.ndarray, means: np.ndarray) -> Placement:
+        manifold, cells = grid.manifold, grid.locate(points)
+        centres = grid.nodes[cells]
+        offset = manifold.log(centres, points) / grid.spacing
+        inward = manifold.log(centres, means) / grid.spacing
+        beyond = np.linalg.norm(offset - inward, axis=1) - np.linalg.norm(inward, axis=1)
+        outside = np.maximum(np.abs(offset) - 0.5, 0) * manifold.bounded(points.shape[1])
+        return cls(cells, (0.5 + beyond).clip(0, 1), -(outside**2).sum(axis=1) / 2)
+
+    def score(self, probabilities: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """The log-probability of each label's cell, and the mass that comes before the label."""
+        cells = torch.as_tensor(self.cells, device=probabilities.device)
+        own = probabilities.gather(0, cells[None])[0]
+        level = own * own.new_tensor(np.exp(self.log_decay))
+        denser = (probabilities - level).sign_().clamp_(min=0).mul_(probabilities).sum(dim=0)
+        mass = own.cpu().numpy().astype(float)
+        log_probability = np.log(np.maximum(mass, 1e-30)) + self.log_decay
+        return log_probability, denser.cpu().numpy() + mass * self.depth * (self.log_decay == 0)

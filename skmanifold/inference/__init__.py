@@ -1,0 +1,1 @@
+"""Posteriors over paths: exact on nodes, or Gaussian in the tangent space."""

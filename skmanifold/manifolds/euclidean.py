@@ -1,0 +1,52 @@
+"""Flat space."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from skmanifold.manifolds.axes import Axis, Ticks, share_nodes
+from skmanifold.manifolds.base import Manifold
+from skmanifold.manifolds.glitches import isolated
+
+# New labels stray a little past the training range, as a share of that range on each side.
+MARGIN = 0.04
+# Simulated labels stay in [-BOX, BOX].
+BOX = 2.0
+
+
+class Euclidean(Manifold):
+    """Positions, velocities or any other real columns, in one unit."""
+
+    def glitches(self, y: np.ndarray) -> np.ndarray:
+        return isolated(y)
+
+    def embed(self, points: np.ndarray) -> np.ndarray:
+        return points
+
+    def project(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors
+
+    def exp(self, base: np.ndarray, tangent: np.ndarray) -> np.ndarray:
+        return base + tangent
+
+    def log(self, base: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return points - base
+
+    def bounded(self, n_columns: int) -> np.ndarray:
+        return np.ones(n_columns, dtype=bool)
+
+    def axes(self, y: np.ndarray, n_nodes: int) -> list[Axis]:
+        low, high = y.min(axis=0), y.max(axis=0)
+        extents = (high - low) * (1 + 2 * MARGIN)
+        counts = share_nodes(extents, n_nodes)
+        extents[extents == 0] = 1e-6 * (extents.max() or 1.0)
+        return [
+            Ticks(self, centre + extent * ((np.arange(k)[:, None] + 0.5) / k - 0.5), extent / k)
+            for centre, extent, k in zip((low + high) / 2, extents, counts, strict=True)
+        ]
+
+    def uniform(self, n_points: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(-BOX, BOX, (n_points, n_columns))
+
+    def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        return np.abs((start + moves.cumsum(axis=0) - BOX) % (4 * BOX) - 2 * BOX) - BOX

@@ -1,0 +1,118 @@
+"""Nodes that cover a manifold, and what distributions over them need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from skmanifold.manifolds.axes import Axis
+from skmanifold.manifolds.base import Manifold
+from skmanifold.neighbours import farthest_points, nearest
+from skmanifold.rows import spread
+
+#: The default number of nodes in each dimension that nodes can cover. 120 has a node on every
+#: multiple of 3°, where the directions of most stimuli lie.
+DEFAULT_NODES = {1: 120, 2: 1600, 3: 2000, 4: 4096}
+#: In more dimensions, nodes are spread over the training labels alone.
+SCATTERED_NODES = 1000
+MAX_NODES = 250_000
+#: A transition is square in the nodes of one axis.
+MAX_AXIS_NODES = 10_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The product of some axes, the last of which varies fastest. All cells have one volume."""
+
+    manifold: Manifold
+    axes: list[Axis]
+    convention: np.ndarray
+
+    @classmethod
+    def cover(cls, manifold: Manifold, y: np.ndarray, n_nodes: int | None = None) -> Grid:
+        """At most `n_nodes` nodes wherever labels like y may be."""
+        dimension = manifold.dimension(y.shape[1])
+        if dimension in DEFAULT_NODES:
+            axes = manifold.axes(y, n_nodes or DEFAULT_NODES[dimension])
+        else:
+            axes = [_scatter(manifold, y, n_nodes or SCATTERED_NODES)]
+        if (longest := max(len(axis.nodes) for axis in axes)) > MAX_AXIS_NODES:
+            raise ValueError(
+                f"n_nodes={n_nodes} puts {longest:,} nodes on one line, circle or sphere, and the "
+                f'limit is {MAX_AXIS_NODES:,}. For finer answers pass inference="gaussian".'
+            )
+        return cls(manifold, axes, manifold.convention(y))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.nodes) for axis in self.axes)
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        index = np.indices(self.shape).reshape(len(self.axes), -1)
+        return np.hstack([axis.nodes[i] for axis, i in zip(self.axes, index, strict=True)])
+
+    @cached_property
+    def spacing(self) -> np.ndarray:
+        """The side of a cell, along each tangent coordinate."""
+        return np.concatenate([np.full(axis.dimension, axis.spacing) for axis in self.axes])
+
+    @property
+    def dimension(self) -> int:
+        return len(self.spacing)
+
+    @property
+    def covers_manifold(self) -> bool:
+        return self.dimension in DEFAULT_NODES
+
+    @property
+    def extent(self) -> np.ndarray:
+        """The side of a box as large as all cells together, along each tangent coordinate."""
+        sides = [np.full(a.dimension, len(a.nodes) ** (1 / a.dimension)) for a in self.axes]
+        return np.concatenate(sides) * self.spacing
+
+    @property
+    def log_volume(self) -> float:
+        """Of one cell."""
+        return float(np.log(self.spacing).sum())
+
+    def split(self, points: np.ndarray) -> Iterator[tuple[Axis, np.ndarray]]:
+        """Each axis, with its columns of the points."""
+        edges = np.cumsum([axis.nodes.shape[1] for axis in self.axes])[:-1]
+        return zip(self.axes, np.split(points, edges, axis=-1), strict=True)
+
+    def locate(self, points: np.ndarray) -> np.ndarray:
+        """The cell that each point is in, or is nearest to."""
+        cells = [axis.locate(part) for axis, part in self.split(points)]
+        return np.ravel_multi_index(cells, self.shape)
+
+    def diffusion(self, variance: np.ndarray) -> list[sparse.csr_array | np.ndarray]:
+        """Matrices whose product is a Gaussian step with these variances along the tangent."""
+        edges = np.cumsum([axis.dimension for axis in self.axes])[:-1]
+        return [
+            self._along(i, axis.diffusion(float(part.mean())))
+            for i, (axis, part) in enumerate(zip(self.axes, np.split(variance, edges), strict=True))
+        ]
+
+    def _along(self, i: int, matrix: np.ndarray) -> sparse.csr_array | np.ndarray:
+        """The matrix that acts on axis `i` and leaves the others alone."""
+        if len(self.axes) == 1:
+            return matrix
+        before, after = (
+            sparse.eye_array(int(np.prod(sizes)), dtype=matrix.dtype)
+            for sizes in (self.shape[:i], self.shape[i + 1 :])
+        )
+        inner = sparse.kron(sparse.csr_array(matrix), after, format="coo")
+        return sparse.kron(before, inner, format="csr")
+
+
+def _scatter(manifold: Manifold, y: np.ndarray, n_nodes: int) -> Axis:
+    y = y[spread(len(y), 4 * n_nodes)]
+    vectors = manifold.embed(y)
+    chosen = farthest_points(vectors / manifold.size(y), n_nodes)[0]
+    squared = nearest(vectors[chosen], vectors[chosen], 2)[1][:, -1]
+    return Axis(manifold, y[chosen], float(np.sqrt(np.median(squared))) or 1.0)

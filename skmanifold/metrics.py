@@ -1,0 +1,173 @@
+"""Errors and scores that measure along the manifold, so that 359° is near 1°."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from skmanifold.manifolds import Manifold, get_manifold
+from skmanifold.routing import call_with_times
+from skmanifold.rows import check_length, check_weights
+
+__all__ = ["geodesic_distances", "geodesic_r2_score", "make_geodesic_scorer", "mean_geodesic_error"]
+
+
+def _read(y_true: ArrayLike, y_pred: ArrayLike, space: Manifold) -> tuple[np.ndarray, np.ndarray]:
+    truth, predicted = space.read(y_true, "y_true", strict=True), space.read(y_pred, "y_pred")
+    check_length("y_pred", len(predicted), len(truth), "y_true")
+    if truth.shape != predicted.shape:
+        raise ValueError(f"y_true has {truth.shape[1]} column(s) and y_pred {predicted.shape[1]}.")
+    return truth, predicted
+
+
+def _labelled(
+    y_true: ArrayLike, y_pred: ArrayLike, space: Manifold, sample_weight: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    truth, predicted = _read(y_true, y_pred, space)
+    weights = check_weights(sample_weight, len(truth))
+    rows = ~np.isnan(truth[:, 0]) & (weights > 0)
+    if not rows.any():
+        raise ValueError("y_true has no row with a finite label and a weight above zero.")
+    if np.isnan(predicted[rows]).any():
+        raise ValueError("y_pred is NaN or infinite in rows that have a label.")
+    return truth[rows], predicted[rows], weights[rows]
+
+
+def geodesic_distances(
+    y_true: ArrayLike, y_pred: ArrayLike, manifold: str | Manifold = "euclidean"
+) -> np.ndarray:
+    """The distance along the manifold between matching rows.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Labels.
+    manifold : str or Manifold, default="euclidean"
+        Where they live.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        In y's unit; in radians on spheres and rotations. NaN where the true label is NaN, or is
+        a tracker's glitch: a rare value far beyond all the others.
+
+    Examples
+    --------
+    >>> from skmanifold.manifolds import Circle
+    >>> geodesic_distances([359], [1], manifold=Circle(period=360))
+    array([2.])
+    """
+    space = get_manifold(manifold)
+    return space.distance(*_read(y_true, y_pred, space))
+
+
+def mean_geodesic_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    manifold: str | Manifold = "euclidean",
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """The mean geodesic distance, over the rows whose true label is neither NaN nor a glitch.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Labels.
+    manifold : str or Manifold, default="euclidean"
+        Where they live.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The error.
+    """
+    space = get_manifold(manifold)
+    truth, predicted, weights = _labelled(y_true, y_pred, space, sample_weight)
+    return float(np.average(space.distance(truth, predicted), weights=weights))
+
+
+def geodesic_r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    manifold: str | Manifold = "euclidean",
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """1 - Σ d(y, ŷ)² / Σ d(y, ȳ)², where ȳ is the mean of the true labels on the manifold.
+
+    In Euclidean space this is scikit-learn's R² with ``multioutput="variance_weighted"``.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Labels. Rows whose true label is NaN or a glitch are left out.
+    manifold : str or Manifold, default="euclidean"
+        Where they live.
+    sample_weight : array-like of shape (n_samples,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+        The score.
+    """
+    space = get_manifold(manifold)
+    truth, predicted, weights = _labelled(y_true, y_pred, space, sample_weight)
+    residual = weights @ space.distance(truth, predicted) ** 2
+    if (truth == truth[0]).all():
+        return float(residual == 0)
+    return float(1 - residual / (weights @ space.distance(truth, space.mean(truth, weights)) ** 2))
+
+
+class GeodesicScorer:
+    """The negated mean geodesic error, as a scorer that requests `times`."""
+
+    def __init__(self, manifold: str | Manifold) -> None:
+        self.manifold = get_manifold(manifold)
+
+    def __repr__(self) -> str:
+        return f"make_geodesic_scorer({self.manifold})"
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: ArrayLike,
+        y_true: ArrayLike,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        predicted = call_with_times(estimator, "predict", X, times=times)
+        return -mean_geodesic_error(y_true, predicted, self.manifold, sample_weight)
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn's searches ask this of a scorer while routing is off."""
+        return True
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=self)
+        request.score.add_request(param="times", alias=True)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+
+def make_geodesic_scorer(manifold: str | Manifold = "euclidean") -> GeodesicScorer:
+    """A scorer for `scoring=`: the mean geodesic error, negated so that greater is better.
+
+    Under metadata routing it hands `times` on to `predict`, through a Pipeline too, if the
+    estimator takes them.
+
+    Parameters
+    ----------
+    manifold : str or Manifold, default="euclidean"
+        Where the labels live.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, times=None, sample_weight=None)``.
+    """
+    return GeodesicScorer(manifold)

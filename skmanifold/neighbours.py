@@ -1,0 +1,71 @@
+"""Nearest neighbours, and the two ways that points are summarised by a few of them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from skmanifold.rows import blocks
+
+# More rounds of k-means did not lower the error of decoding.
+LLOYD_ROUNDS = 4
+
+
+def nearest(points: np.ndarray, centres: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's k nearest centres, nearest first, and the squared distances to them."""
+    origin = centres.mean(axis=0)
+    points, centres = points - origin, centres - origin
+    # Maximising x·c - |c|²/2 needs one matrix product. A tree is slower in this many dimensions.
+    left = np.column_stack([points, np.ones(len(points))]).astype(np.float32)
+    right = np.vstack([centres.T, -0.5 * (centres**2).sum(axis=1)]).astype(np.float32)
+    index = np.empty((len(points), min(k, len(centres))), dtype=np.intp)
+    best = np.empty(index.shape)
+    for rows in blocks(len(points), len(centres), 2**17):
+        score = left[rows] @ right
+        each = np.arange(len(score))
+        for j in range(index.shape[1]):
+            index[rows, j] = found = score.argmax(axis=1)
+            best[rows, j] = score[each, found]
+            score[each, found] = -np.inf
+    return index, np.maximum(np.einsum("ij,ij->i", points, points)[:, None] - 2 * best, 0)
+
+
+def farthest_points(points: np.ndarray, n: int, finest: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Up to n rows, each the farthest from those before it, and how far that was.
+
+    Stops once no point is more than `finest` from a chosen one. Every prefix is evenly spread.
+    """
+    columns = np.ascontiguousarray((points - points.mean(axis=0)).T)
+    chosen, radii = [int((columns**2).sum(axis=0).argmin())], [np.inf]
+    squared = np.full(len(points), np.inf)
+    while len(chosen) < n:
+        offsets = columns - columns[:, chosen[-1], None]
+        np.minimum(squared, np.einsum("ij,ij->j", offsets, offsets), out=squared)
+        # The first of any near ties, so that rounding does not decide between them.
+        farthest = int((squared >= squared.max() * (1 - 1e-6)).argmax())
+        if squared[farthest] <= finest**2:
+            break
+        chosen.append(farthest)
+        radii.append(np.sqrt(squared[farthest]))
+    return np.array(chosen), np.array(radii)
+
+
+def membership(index: np.ndarray, weights: np.ndarray, n_centres: int) -> sparse.csr_array:
+    """The (points, centres) matrix with these weights at these columns of each row."""
+    starts = np.arange(len(index) + 1) * (index.size // len(index))
+    return sparse.csr_array((weights.ravel(), index.ravel(), starts), (len(index), n_centres))
+
+
+def centroids(points: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """The mean of the points that share an index, for each index in use."""
+    counts = np.bincount(index)
+    sums = np.column_stack([np.bincount(index, column) for column in points.T])
+    return sums[counts > 0] / counts[counts > 0, None]
+
+
+def kmeans(points: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to n centres. They start at random points, so that busy places get more of them."""
+    centres = points[rng.choice(len(points), min(n, len(points)), replace=False)]
+    for _ in range(LLOYD_ROUNDS):
+        centres = centroids(points, nearest(points, centres)[0][:, 0])
+    return centres

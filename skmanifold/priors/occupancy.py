@@ -1,0 +1,38 @@
+"""Labels are likely where they were frequent."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+import numpy as np
+
+from skmanifold.priors.base import LabelPrior, Walk
+from skmanifold.priors.motion import Motion
+
+# Candidate widths of the smoothing, as shares of the grid's side.
+BANDWIDTHS = (0.0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
+# The share of the prior that is spread evenly, so that no label is ruled out.
+FLOOR = 0.01
+
+
+class Occupancy(LabelPrior):
+    """Rows are independent, and labels are as likely as they were frequent in training.
+
+    The histogram is smoothed as much as best predicts held-out blocks of the training labels, so
+    labels that take only a few values keep their peaks.
+    """
+
+    temporal: ClassVar[bool] = False
+
+    def walk(self, motion: Motion) -> Walk:
+        grid, best, weights = motion.grid, -np.inf, motion.flat
+        for bandwidth in BANDWIDTHS:
+            halves = motion.visits
+            for factor in grid.diffusion((bandwidth * grid.extent) ** 2) if bandwidth else ():
+                halves = halves @ factor
+            densities = halves / np.maximum(halves.sum(axis=1, keepdims=True), 1e-300)
+            score = (motion.visits[::-1] * np.log(densities + FLOOR * motion.flat)).sum()
+            if score <= best:
+                break
+            best, weights = score, halves.sum(axis=0) / halves.sum()
+        return Walk(grid, (1 - FLOOR) * weights + FLOOR * motion.flat)

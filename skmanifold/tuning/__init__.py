@@ -1,0 +1,1 @@
+"""The sparse Gaussian process behind each neuron's tuning curve."""

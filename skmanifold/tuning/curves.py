@@ -1,0 +1,69 @@
+"""Fitted tuning curves, and their moments at any point."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skmanifold.likelihoods import Moments
+from skmanifold.tuning.kernels import Kernel
+
+
+class Group(NamedTuple):
+    """The neurons that share a length scale."""
+
+    neurons: np.ndarray
+    length_scale: float
+    coefficients: np.ndarray  # (inducing, neurons): mean = k(z, inducing) @ coefficients
+    projection: np.ndarray  # (inducing, rank): φ = k(z, inducing) @ projection
+    explained: np.ndarray  # (rank, neurons): the data take φ² @ explained off the variance
+
+
+@dataclass(frozen=True)
+class TuningCurves:
+    """The posterior of a GP f for each neuron. Expected activity is f, or f² if `squared`."""
+
+    kernel: Kernel
+    inducing: np.ndarray
+    groups: list[Group]
+    level: np.ndarray
+    prior_variance: np.ndarray
+    squared: bool
+
+    @property
+    def length_scales(self) -> np.ndarray:
+        """Of each neuron, in the kernel's coordinates."""
+        scales = np.empty(len(self.level))
+        for group in self.groups:
+            scales[group.neurons] = group.length_scale
+        return scales
+
+    def moments(self, points: Tensor, exposure: float = 1.0) -> Moments:
+        """Of the expected activity at points that are (rows, coordinates), in float64.
+
+        Points may also be (rows, nearby, coordinates). The nearby points of a row then share the
+        GP's variance at the first of them, which saves most of the work.
+        """
+        nearby = points if points.ndim == 3 else points[:, None]
+        flat = nearby.flatten(end_dim=1)
+        inducing = points.new_tensor(self.inducing)
+        means, explained = [], []
+        for _, length_scale, coefficients, projection, reduction in self.groups:
+            cross = self.kernel(flat, inducing[: len(projection)], length_scale)
+            means.append(cross @ points.new_tensor(coefficients))
+            features = cross[:: nearby.shape[1]] @ points.new_tensor(projection)
+            explained.append(features.square_() @ points.new_tensor(reduction))
+        order = np.concatenate([group.neurons for group in self.groups]).argsort()
+        mean = torch.cat(means, dim=1)[:, order].add_(points.new_tensor(self.level))
+        prior = self.kernel.diagonal(nearby[:, 0])[:, None] * points.new_tensor(self.prior_variance)
+        variance = (prior - torch.cat(explained, dim=1)[:, order]).clamp_(min=1e-12 * prior)
+        if points.ndim == 3:
+            mean, variance = mean.unflatten(0, nearby.shape[:2]), variance[:, None]
+        if self.squared:
+            mean = mean.square_()
+            mean, variance = mean + variance, (4 * mean + 2 * variance) * variance
+        return Moments(mean * exposure, variance * exposure**2)
