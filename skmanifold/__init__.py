@@ -1,5 +1,31 @@
 """scikit-learn estimators for reading signals out of neural populations."""
 
-from skmanifold.decoder import ManifoldGPDecoder
+from skmanifold import (
+    compose,
+    datasets,
+    manifolds,
+    metrics,
+    model_selection,
+    nef,
+    preprocessing,
+    priors,
+)
+from skmanifold.decoder import ManifoldGPDecoder, Posterior, Stream
+from skmanifold.nef import NEFEncoder, NEFRegressor, NeuronCountEstimator
 
-__all__ = ["ManifoldGPDecoder"]
+__all__ = [
+    "ManifoldGPDecoder",
+    "NEFEncoder",
+    "NEFRegressor",
+    "NeuronCountEstimator",
+    "Posterior",
+    "Stream",
+    "compose",
+    "datasets",
+    "manifolds",
+    "metrics",
+    "model_selection",
+    "nef",
+    "preprocessing",
+    "priors",
+]

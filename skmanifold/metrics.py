@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,7 @@ def geodesic_distances(
     Returns
     -------
     ndarray of shape (n_samples,)
-        In y's unit; in radians on spheres and rotations. NaN where the true label is NaN, or is
-        a tracker's glitch: a rare value far beyond all the others.
+        In y's unit; in radians on spheres and rotations. NaN where a label is NaN.
 
     Examples
     --------
@@ -61,7 +61,8 @@ def geodesic_distances(
     array([2.])
     """
     space = get_manifold(manifold)
-    return space.distance(*_read(y_true, y_pred, space))
+    predicted = _read(y_true, y_pred, space)[1]
+    return space.distance(space.read(y_true), predicted)
 
 
 def mean_geodesic_error(
@@ -121,6 +122,42 @@ def geodesic_r2_score(
     if (truth == truth[0]).all():
         return float(residual == 0)
     return float(1 - residual / (weights @ space.distance(truth, space.mean(truth, weights)) ** 2))
+
+
+class GeodesicScoreMixin:
+    """Gives a regressor with a `manifold_` its `score`."""
+
+    __metadata_request__score = {"times": True}  # noqa: RUF012
+    manifold_: Manifold
+    predict: Callable[..., Any]
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """R² with geodesic distances, over the rows that have a label.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+            Activity.
+        y : array-like
+            The true labels.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row, in the unit that `fit` had.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+            1 is perfect, and 0 is no better than the labels' mean.
+        """
+        predicted = self.predict(X, times)
+        return geodesic_r2_score(y, predicted, manifold=self.manifold_, sample_weight=sample_weight)
 
 
 class GeodesicScorer:

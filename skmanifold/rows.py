@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+#: How activity is validated where it may be sparse or have missing values.
+INCOMPLETE: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 GOLDEN = (5**0.5 - 1) / 2
 
 

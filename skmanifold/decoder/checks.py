@@ -13,9 +13,6 @@ from skmanifold.options import check_option
 from skmanifold.priors import PRIORS, Prior
 from skmanifold.tuning.kernels import KERNELS
 
-#: How X is validated, in `fit` and after it.
-ACTIVITY: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
-
 
 def check_kernel(kernel: Any) -> str | kernels.Kernel:
     if isinstance(kernel, kernels.Kernel):

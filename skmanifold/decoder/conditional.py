@@ -30,6 +30,7 @@ STEP = 0.07
 # The GP's prior is worth this many rows, in a step and in the states' mean scores.
 STIFFNESS, MEAN_STIFFNESS = 200.0, 10.0
 DIRECTION_ROWS = 10_000
+DRIFT, DRIFT_ROWS, RIDGE = 0.0, 250, 0.05
 
 
 def fit_correction(
@@ -58,7 +59,14 @@ def fit_correction(
     rows = labelled[spread(len(labelled), DIRECTION_ROWS)]
     between = means[sites.nearest[rows]]
     within = scores[rows] - between
-    noise = within.T @ within / len(rows) + 0.05 * np.eye(len(centre))
+    drift = np.array(
+        [part.mean(axis=0) for part in np.array_split(within, max(1, len(labelled) // DRIFT_ROWS))]
+    )
+    noise = (
+        within.T @ within / len(rows)
+        + DRIFT * drift.T @ drift / len(drift)
+        + RIDGE * np.eye(len(centre))
+    )
     projection = linalg.eigh(between.T @ between, noise)[1][:, -RANK:].astype(np.float32)
     inputs = np.column_stack([scores @ projection, ~np.isnan(bins.scores[:, 0])])
     centres = like.new_tensor(means @ projection)
@@ -74,8 +82,8 @@ def fit_correction(
     for i in range(n_steps):
         rows = np.concatenate([runs[j] for j in np.unique(order[i * RUNS : (i + 1) * RUNS])])
         batch = like.new_tensor(inputs[rows])
-        joined = torch.cat([batch, engine.observer.features(bins.take(rows))], dim=1)
-        table = torch.cat([current / np.log(2), engine.observer.weights], dim=1)
+        joined = torch.cat([batch, engine.at_nodes.features(bins.take(rows))], dim=1)
+        table = torch.cat([current / np.log(2), engine.at_nodes.weights], dim=1)
         segments = marginals(
             Evidence(table, joined.__getitem__), training.steps_of(rows), engine.moves
         )

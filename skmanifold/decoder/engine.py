@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from skmanifold.decoder.evidence import Observer, Source
+from skmanifold.decoder.evidence import Source, exposed, prepare
 from skmanifold.decoder.gaussian_posterior import GaussianPosterior
 from skmanifold.decoder.model import Calibration, Model
 from skmanifold.decoder.node_posterior import NodePosterior
@@ -36,8 +37,9 @@ class Engine:
         exposure: float = 1.0,
         verbose: bool = False,
     ) -> None:
-        self.model, self.flat, self.verbose = model, flat, verbose
-        self.observer = Observer(model, like, exposure)
+        self.model = model = replace(model, emission=exposed(model.emission, exposure))
+        self.like, self.flat, self.exposure, self.verbose = like, flat, exposure, verbose
+        self.at_nodes, self.at_points = prepare(model, like, exposure)
         self.moves = Moves(model.prior, like)
         # Gaussian inference starts from the nodes' answer as it is.
         calibration = model.calibration if model.inference == "grid" else Calibration()
@@ -50,7 +52,7 @@ class Engine:
         return self.model.prior
 
     def evidence(self, source: Source) -> Evidence:
-        return Evidence(self.observer.weights, lambda rows: self.observer.features(source(rows)))
+        return Evidence(self.at_nodes.weights, lambda rows: self.at_nodes.features(source(rows)))
 
     def segments(
         self, source: Source, steps: np.ndarray, given: Given = "all"
@@ -63,9 +65,9 @@ class Engine:
 
     def log_base(self, source: Source, n_rows: int) -> float:
         """What the bound lacks that no label changes."""
-        at_nodes, width = self.model.inference == "grid", self.observer.weights.shape[1]
-        parts = blocks(n_rows, width, 2**21)
-        return sum(self.observer.log_base(source(rows), at_nodes) for rows in parts)
+        likelihood = self.at_nodes if self.model.inference == "grid" else self.at_points
+        parts = blocks(n_rows, self.at_nodes.weights.shape[1], 2**21)
+        return sum(likelihood.log_base(source(rows)) for rows in parts)
 
     def guess(self, weights: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Where Gaussian inference starts: a point, and a variance along each tangent."""
@@ -91,7 +93,7 @@ class Engine:
             points, covariance, bound = self._filter(source, steps, points, variance)
         else:
             solver = PathSolver(self.walk, steps)
-            read = self.observer.reader(source, n_rows)
+            read = self.at_points.reader(source, n_rows)
             with tqdm(desc="refining", unit="round", disable=not self.verbose) as bar:
 
                 def solve(points: np.ndarray, site: Quadratic) -> tuple[np.ndarray, np.ndarray]:
@@ -123,7 +125,7 @@ class Engine:
         for span in tqdm(list(blocks(len(steps), 1, 1000)), "filtering", disable=not self.verbose):
             bins = source(span)
             for i, row in enumerate(range(span.start, span.stop)):
-                read = self.observer.reader(bins.take(slice(i, i + 1)).take, 1)
+                read = self.at_points.reader(bins.take(slice(i, i + 1)).take, 1)
                 results.append(
                     kalman.update(steps[row], read, points[row, None], variance[row, None])
                 )

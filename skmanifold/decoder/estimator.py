@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skmanifold.decoder import calibration, selection
 from skmanifold.decoder.checks import (
-    ACTIVITY,
     check_counts,
     check_device,
     check_kernel,
@@ -27,6 +26,7 @@ from skmanifold.decoder.evidence import Bins, Source
 from skmanifold.decoder.fitter import Fitter, Settings
 from skmanifold.decoder.model import Calibration, Model
 from skmanifold.decoder.posterior import Posterior
+from skmanifold.decoder.resolution import choose_inference, nodes_needed
 from skmanifold.decoder.screen import Screen
 from skmanifold.decoder.states import default_states
 from skmanifold.decoder.stream import Stream
@@ -35,12 +35,12 @@ from skmanifold.likelihoods import LIKELIHOODS
 from skmanifold.likelihoods.correlated import WARM_UP
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.manifolds.grid import DEFAULT_NODES, MAX_NODES, Grid
-from skmanifold.metrics import geodesic_r2_score
+from skmanifold.metrics import GeodesicScoreMixin
 from skmanifold.options import check_flag, check_number, check_option
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
 from skmanifold.priors import Brownian, Empirical, LabelPrior, Prior
 from skmanifold.priors.base import Walk
-from skmanifold.rows import blocks, check_length, check_weights, dense
+from skmanifold.rows import INCOMPLETE, blocks, check_length, check_weights, dense
 from skmanifold.timeline import read_steps
 from skmanifold.tuning.basis import MAX_INDUCING
 
@@ -51,7 +51,7 @@ KEPT_ORDER = 4
 SMALL = 2**17
 
 
-class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
+class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     """Decode labels on a manifold from a population's activity, with honest uncertainty.
 
     `fit` learns a Gaussian-process tuning curve for each neuron. Decoding freezes those and
@@ -137,7 +137,6 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
     __metadata_request__fit = {"times": True}  # noqa: RUF012
     __metadata_request__predict = {"times": True, "return_std": True}  # noqa: RUF012
     __metadata_request__predict_proba = {"times": True}  # noqa: RUF012
-    __metadata_request__score = {"times": True}  # noqa: RUF012
 
     def __init__(
         self,
@@ -205,11 +204,9 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
         return prior, fixed
 
     def _read_training(self, X: Any, y: Any, times: Any, sample_weight: Any) -> Training:
-        X = validate_data(self, X, **ACTIVITY)
-        if y is None:
-            raise ValueError("ManifoldGPDecoder requires y to be passed, but the target y is None.")
+        X = validate_data(self, X, **INCOMPLETE)
         self.manifold_ = clone(get_manifold(self.manifold))
-        labels = self.manifold_.read(y, strict=True)
+        labels, self.set_aside_ = self.manifold_.read_training(y)
         check_length("y", len(labels), X.shape[0])
         self._flat = np.asarray(y).ndim == 1
         weights = check_weights(sample_weight, len(labels))
@@ -231,14 +228,7 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
         if not weights[~empty].any():
             raise ValueError("Every labelled row of X is NaN. Give activity for the labelled rows.")
         weights[empty] = 0
-        n_missing = (
-            int(np.isnan(np.asarray(y, dtype=float).reshape(len(labels), -1)).any(axis=1).sum())
-            if lost.any()
-            else 0
-        )
-        self.set_aside_ = {
-            "missing_labels": n_missing,
-            "glitched_labels": int(lost.sum()) - n_missing,
+        self.set_aside_ |= {
             "artefact_bins": int((~np.isnan(X[empty]).all(axis=1)).sum()),
             "constant_units": X.shape[1] - activity.shape[1],
             "missing_values": int(np.isnan(X).sum()) if missing.any() else 0,
@@ -298,14 +288,17 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
         fitter.use(grid, max(KEPT_ORDER, prior.n_lags if prior else 0))
         if n_nodes is None and self.inference != "gaussian":
             walk = (prior if isinstance(prior, LabelPrior) else Brownian()).walk(fitter.motion)
-            if (finer := fitter.resolution.n_nodes(walk)) > len(grid.nodes):
+            if (finer := nodes_needed(fitter.plain, walk)) > len(grid.nodes):
                 fitter.use(
                     Grid.cover(self.manifold_, labels, finer), len(fitter.motion.products) - 1
                 )
 
         self.candidates_ = []
         if isinstance(prior, LabelPrior):
-            settings, folds = Settings(prior, **fixed), training.folds(calibration.HELD_OUT)
+            settings, folds = (
+                Settings(prior, fitter.likelihood, **fixed),
+                training.folds(calibration.HELD_OUT),
+            )
         else:
             folds = training.folds(selection.HELD_OUT)
             search = selection.Search(fitter, folds, fixed, self.verbose)
@@ -320,10 +313,9 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
 
     def _keep(self, fitter: Fitter, settings: Settings, model: Model) -> None:
         self._model, self._plain, self._motion = model, fitter.plain, fitter.motion
-        self._resolution = fitter.resolution
         self.nodes_ = self.manifold_.express(fitter.grid.nodes, fitter.grid.convention).copy()
         self.nodes_ = self.nodes_[:, 0] if self._flat else self.nodes_
-        self.likelihood_, self.inference_ = fitter.likelihood_name, model.inference
+        self.likelihood_, self.inference_ = settings.likelihood, model.inference
         self.tempering_, self.correlated_noise_ = settings.tempering, settings.correlated_noise
         self.conditional_steps_, self.calibration_ = settings.conditional_steps, model.calibration
         prior = settings.prior
@@ -342,7 +334,7 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
 
     def _check_activity(self, X: Any) -> Any:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **ACTIVITY)
+        X = validate_data(self, X, reset=False, **INCOMPLETE)
         if self._plain.likelihood.counts:
             check_counts(X, self.likelihood_)
         return X
@@ -383,7 +375,7 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
         emission = model.emission if isinstance(model.prior, Walk) else self._plain
         inference = self.inference
         if inference not in other.inferences or not walk.grid.covers_manifold:
-            inference = self._resolution.inference(other, walk, emission.tempering)
+            inference = choose_inference(emission, other, walk)
         alike = emission is model.emission and inference == model.inference
         return Model(emission, walk, inference, model.calibration if alike else Calibration())
 
@@ -484,34 +476,6 @@ class ManifoldGPDecoder(RegressorMixin, VersionedEstimator):
         """
         return self._posterior(self._check_activity(X), times).proba()
 
-    def score(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        times: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """R² with geodesic distances, over the rows that have a label.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_neurons)
-            Activity.
-        y : array-like
-            The true labels.
-        times : array-like of shape (n_samples,), optional
-            A stamp for each row, in the unit that `fit` had.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weight of each row.
-
-        Returns
-        -------
-        float
-            1 is perfect, and 0 is no better than the labels' mean.
-        """
-        predicted = self.predict(X, times)
-        return geodesic_r2_score(y, predicted, manifold=self.manifold_, sample_weight=sample_weight)
-
     def tuning_curves(self, y: ArrayLike, return_std: bool = False) -> Any:
         """Each neuron's expected activity at these labels, in X's unit.
 
@@ -570,15 +534,15 @@ def _snapshot(X: Any) -> Any:
 
 def _source(X: Any, steps: np.ndarray, screen: Screen, engine: Engine) -> Source:
     """Reads any range of rows as the engine needs them, without a copy of all of X."""
-    observer = engine.observer
-    narrow = observer.like.dtype == torch.float32 and observer.emission.likelihood.counts
+    emission = engine.model.emission
+    narrow = engine.like.dtype == torch.float32 and emission.likelihood.counts
     dtype = np.float32 if narrow else np.float64
 
     def read(rows: slice) -> Bins:
-        if observer.emission.correlated is None:
-            return Bins(screen(dense(X[rows]), dtype, observer.exposure))
+        if emission.correlated is None:
+            return Bins(screen(dense(X[rows]), dtype, engine.exposure))
         scoring, early = (
-            observer.emission.correlated[0],
+            emission.correlated[0],
             slice(max(0, rows.start - WARM_UP), rows.stop),
         )
         activity = screen(dense(X[early]), dtype)

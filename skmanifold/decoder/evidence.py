@@ -11,12 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skmanifold.decoder.model import Model
+from skmanifold.decoder.model import Correction, Emission, Model
 from skmanifold.inference.gaussian import Reader
 from skmanifold.likelihoods import Likelihood, Moments
 from skmanifold.likelihoods.correlated import Correlated
+from skmanifold.manifolds import Manifold
 from skmanifold.rows import blocks
 from skmanifold.tuning.curves import TuningCurves
+
+# As a start for Gaussian inference, a node stands for labels within this many spacings of it,
+# root mean square. A likelihood much thinner than a cell would otherwise fall between the nodes.
+CELL_REACH = 0.5
 
 
 class Bins(NamedTuple):
@@ -47,99 +52,91 @@ class Channel(NamedTuple):
         return bins.activity
 
 
-class Observer:
-    """A model's emission on one device, for bins of one length.
+def _log_base(channels: list[Channel], bins: Bins) -> float:
+    """The part of the log-likelihood that no label changes."""
+    terms = (
+        c.likelihood.log_base(torch.tensor(c.values(bins)).double()) * c.weight for c in channels
+    )
+    return sum(float(term.nansum()) for term in terms)
+
+
+class NodeLikelihood:
+    """The log-likelihood of rows at nodes, as a product of `features` and `weights`.
 
     A row's features are each channel's statistics, the correction's inputs, whether the row is
     there at all and, only where some are, which of its units are missing.
     """
 
-    def __init__(self, model: Model, like: Tensor, exposure: float = 1.0) -> None:
-        emission, self.manifold = model.emission, model.prior.grid.manifold
-        if exposure != 1:  # only the independent noise says how it scales with the bin
-            emission = replace(emission, share=0.0, correlated=None, correction=None)
-        self.emission, self.like, self.exposure = emission, like, exposure
-        self._wide = like.new_empty(0, dtype=torch.float64)
-        points = emission.states
-        points = self._coordinates(model.prior.grid.nodes) if points is None else points
-
-        self.channels, tables = [], []
-        if emission.share < 1:
-            tables.append(self._moments(emission.tuning, points))
-            likelihood = emission.likelihood.for_decoding(exposure, tables[0])
-            weight = emission.tempering * (1 - emission.share)
-            self.channels.append(Channel(weight, likelihood, emission.tuning))
-        if emission.share > 0 and emission.correlated is not None:
-            self.channels.append(
-                Channel(emission.tempering * emission.share, *emission.correlated[1:])
-            )
-            tables.append(self._moments(emission.correlated[2], points))
-
-        terms = [c.likelihood.coefficients(m) for c, m in zip(self.channels, tables, strict=True)]
-        pairs = [(c.weight, *term) for c, term in zip(self.channels, terms, strict=True)]
-        columns = [weight * part for weight, linear, _ in pairs for part in linear]
-        if emission.correction is not None:
-            columns.append(self._wide.new_tensor(emission.correction.weights))
-        columns.append(
-            torch.stack([w * c.sum(dim=1, keepdim=True) for w, _, c in pairs]).sum(dim=0)
+    def __init__(
+        self, terms: list[tuple[Channel, Moments]], correction: Correction | None, like: Tensor
+    ) -> None:
+        self.channels, self.correction, self.like = (
+            [channel for channel, _ in terms],
+            correction,
+            like,
         )
-        if emission.share < 1:
-            columns.append(-pairs[0][0] * pairs[0][2])
-        weights = torch.cat(columns, dim=1)
+        columns, constants = [], []
+        for (weight, likelihood, _), moments in terms:
+            linear, constant = likelihood.coefficients(moments)
+            columns += [weight * part for part in linear]
+            constants.append(weight * constant)
+        if correction is not None:
+            columns.append(columns[0].new_tensor(correction.weights))
+        columns.append(torch.cat(constants, dim=1).sum(dim=1, keepdim=True))
+        self._independent = isinstance(self.channels[0].likelihood, Likelihood)
+        weights = torch.cat(columns + [-constants[0]] * self._independent, dim=1)
         # What all nodes share cancels in the posterior, and would cost float32 its digits.
         self._shared = weights.mean(dim=0)
         self.weights = ((weights - self._shared) / math.log(2)).to(like.dtype)
 
-    def _coordinates(self, labels: np.ndarray) -> np.ndarray:
-        return self.emission.tuning.kernel.coordinates(self.manifold.embed(labels))
-
-    def _moments(self, tuning: TuningCurves, points: np.ndarray) -> Moments:
-        return tuning.moments(self._wide.new_tensor(points), self.exposure)
-
     def features(self, bins: Bins, like: Tensor | None = None) -> Tensor:
         """(rows, features), to go with `weights`."""
-        like = self.like if like is None else like
+        device, dtype = self.like.device, (self.like if like is None else like).dtype
 
         def tensor(values: np.ndarray) -> Tensor:
-            return torch.from_numpy(values).to(like.device, like.dtype)
+            return torch.from_numpy(values).to(device, dtype)
 
         columns = [
             s for c in self.channels for s in c.likelihood.statistics(tensor(c.values(bins)))
         ]
-        correction, there = self.emission.correction, np.ones((len(bins.activity), 1))
-        if correction is not None and bins.scores is not None:
-            inputs = (tensor(bins.scores) - like.new_tensor(correction.centre)) @ like.new_tensor(
-                correction.projection
-            )
+        if self.correction is not None and bins.scores is not None:
+            inputs = tensor(bins.scores - self.correction.centre)
+            inputs = inputs @ inputs.new_tensor(self.correction.projection)
             columns += [inputs, 1 + 0 * inputs[:, :1]]
-        if not np.isnan(bins.activity.sum()):
-            return torch.cat([*columns, tensor(there)], dim=1)
         missing = np.isnan(bins.activity)
+        if not missing.any():
+            return torch.cat([*columns, tensor(np.ones((len(missing), 1)))], dim=1)
         there = ~missing.all(axis=1, keepdims=True)
-        columns.append(tensor(there))
-        if self.emission.share < 1:
-            columns.append(tensor(missing & there))
+        columns += [tensor(there)] + [tensor(missing & there)] * self._independent
         return torch.cat(columns, dim=1).nan_to_num_(0)
 
-    def log_base(self, bins: Bins, at_nodes: bool) -> float:
-        """What the log-likelihood of these bins lacks, at the nodes or at sigma points."""
-        total = self._wide.new_zeros(())
-        for channel in self.channels:
-            values = self._wide.new_tensor(channel.values(bins))
-            total += channel.weight * channel.likelihood.log_base(values).nansum()
-        if at_nodes:
-            features = self.features(bins, self._wide).sum(dim=0)
-            total += features @ self._shared[: len(features)]
-        return float(total)
+    def log_base(self, bins: Bins) -> float:
+        """What the log-likelihood of these bins lacks."""
+        features = self.features(bins, self._shared).sum(dim=0)
+        return _log_base(self.channels, bins) + float(features @ self._shared[: len(features)])
+
+
+class PointLikelihood:
+    """The log-likelihood of each row at points of its own."""
+
+    def __init__(
+        self, channels: list[Channel], manifold: Manifold, exposure: float, like: Tensor
+    ) -> None:
+        self.channels, self.manifold, self.exposure, self.like = channels, manifold, exposure, like
+
+    def log_base(self, bins: Bins) -> float:
+        """What the log-likelihood of these bins lacks."""
+        return _log_base(self.channels, bins)
 
     def reader(self, source: Source, n_rows: int) -> Reader:
-        """Reads the likelihood of these rows at sigma points."""
-        width = max(len(self.emission.tuning.inducing), len(self.emission.tuning.level))
-        cells = 2**19 if self.like.device.type == "cpu" else 2**26
+        """Reads these rows at their sigma points."""
+        tuning = self.channels[0].tuning
+        width = max(len(tuning.inducing), len(tuning.level))
+        cells = 2**19 if self.like.is_cpu else 2**26
 
         def read(rows: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             results = []
-            for span in blocks(n_rows, width, 2**23):  # so many rows are fetched at once
+            for span in blocks(n_rows, width, 16 * cells):  # so many rows are fetched at once
                 first, last = np.searchsorted(rows, [span.start, span.stop])
                 if first == last:
                     continue
@@ -152,13 +149,14 @@ class Observer:
         return read
 
     def _read(self, bins: Bins, points: np.ndarray) -> tuple[Tensor, Tensor]:
-        n, d = len(points), points.shape[1] // 2
-        values, gram = self._wide.new_zeros(points.shape[:2]), self._wide.new_zeros((n, d, d))
-        coordinates = self._coordinates(points)
+        like, n, d = self.like, len(points), points.shape[1] // 2
+        values, gram = like.new_zeros(points.shape[:2]), like.new_zeros((n, d, d))
+        kernel = self.channels[0].tuning.kernel
+        coordinates = like.new_tensor(kernel.coordinates(self.manifold.embed(points)))
         for channel in self.channels:
             weight, likelihood, tuning = channel
-            moments = self._moments(tuning, coordinates)
-            statistics = likelihood.statistics(self._wide.new_tensor(channel.values(bins)))
+            moments = tuning.moments(coordinates, self.exposure)
+            statistics = likelihood.statistics(like.new_tensor(channel.values(bins)))
             linear, constant = likelihood.coefficients(moments)
             present = ~statistics[0].isnan()[:, None]
             values += weight * (constant * present[..., : constant.shape[-1]]).sum(dim=2)
@@ -169,3 +167,40 @@ class Observer:
             slopes = likelihood.whiten(slopes, centre) * present
             gram += weight * slopes @ slopes.mT
         return values, gram
+
+
+def exposed(emission: Emission, exposure: float) -> Emission:
+    """The emission for bins of another length, to which only independent noise carries over."""
+    if exposure == 1:
+        return emission
+    return replace(emission, share=0.0, correlated=None, correction=None)
+
+
+def prepare(model: Model, like: Tensor, exposure: float) -> tuple[NodeLikelihood, PointLikelihood]:
+    """A model's likelihood on the device of `like`. Only Gaussian inference reads the second."""
+    emission, grid, wide = model.emission, model.prior.grid, like.double()
+    states = emission.states
+    if states is None:
+        states = emission.tuning.kernel.coordinates(grid.manifold.embed(grid.nodes))
+    nodes = wide.new_tensor(states)
+    moments = emission.tuning.moments(nodes, exposure)
+    likelihood = emission.likelihood.for_decoding(exposure, moments)
+    channels = [Channel(emission.tempering * (1 - emission.share), likelihood, emission.tuning)]
+    if emission.correlated is not None:
+        channels.append(Channel(emission.tempering * emission.share, *emission.correlated[1:]))
+    channels = [channel for channel in channels if channel.weight]
+
+    if model.inference == "grid":
+        terms = [
+            (c, moments if c.tuning is emission.tuning else c.tuning.moments(nodes))
+            for c in channels
+        ]
+    else:
+        smear = (CELL_REACH * exposure * grid.spacing) ** 2 @ emission.slopes
+        moments = Moments(moments.mean, moments.variance + wide.new_tensor(smear))
+        likelihood = emission.likelihood.for_decoding(exposure, moments)
+        terms = [(Channel(emission.tempering, likelihood, emission.tuning), moments)]
+    return (
+        NodeLikelihood(terms, emission.correction, like),
+        PointLikelihood(channels, grid.manifold, exposure, wide),
+    )

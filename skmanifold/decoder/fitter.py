@@ -13,9 +13,9 @@ from sklearn.gaussian_process import kernels
 
 from skmanifold.decoder.conditional import fit_correction
 from skmanifold.decoder.evidence import Bins
-from skmanifold.decoder.model import Emission, Model
+from skmanifold.decoder.model import Model
 from skmanifold.decoder.noise import fit_noise
-from skmanifold.decoder.resolution import Resolution
+from skmanifold.decoder.resolution import choose_inference, measure
 from skmanifold.decoder.states import States, make_states
 from skmanifold.decoder.training import Fold, Training
 from skmanifold.likelihoods.correlated import Correlated, Scores, fit_innovation
@@ -44,6 +44,7 @@ class Settings:
     """One candidate model. An `inference` of "auto" goes by the posterior's width."""
 
     prior: Prior
+    likelihood: str
     inference: str = "auto"
     tempering: float = 1.0
     correlated_noise: float = 0.0
@@ -51,8 +52,7 @@ class Settings:
 
     @property
     def key(self) -> Hashable:
-        rest = self.inference, self.tempering, self.correlated_noise, self.conditional_steps
-        return _name(self.prior), *rest
+        return tuple({**vars(self), "prior": _name(self.prior)}.values())
 
 
 def _name(prior: Prior) -> str:
@@ -90,13 +90,13 @@ class Fitter:
         sites = merge(self.coordinates(training.labels), grid.dimension)
         bases = Bases(self.kernel, sites.points, grid.dimension, n_inducing, device)
         self.labels = Space("labels", sites, bases)
-        self.likelihood_name, likelihood, tuning = fit_noise(
+        self.likelihoods, tuning = fit_noise(
             likelihood, bases, sites, training.activity, training.weights
         )
-        self.plain = Emission(likelihood, tuning)
+        self.likelihood = next(iter(self.likelihoods))
+        self.plain = measure(self.likelihoods[self.likelihood], tuning, grid, labels)
         self._cache["independent", "labels", training.whole.name] = tuning
         self.length_scale = float(np.quantile(tuning.length_scales, 0.5, method="lower"))
-        self.resolution = Resolution.measure(self.plain, grid, labels, self.like)
 
     def coordinates(self, labels: np.ndarray) -> np.ndarray:
         return self.kernel.coordinates(self.training.manifold.embed(labels))
@@ -213,7 +213,8 @@ class Fitter:
             assert isinstance(prior, LabelPrior)
             dynamics = self._once((_name(prior), fold.name), lambda: self._walk(prior, fold))
             if inference == "auto":
-                inference = self.resolution.inference(prior, dynamics, settings.tempering)
+                tempered = replace(self.plain, tempering=settings.tempering)
+                inference = choose_inference(tempered, prior, dynamics)
 
         counts, activity = self.plain.likelihood.counts, self.training.activity
         tuning = self._once(
@@ -224,12 +225,13 @@ class Fitter:
         if settings.correlated_noise or settings.conditional_steps:
             key = "correlated", space.name, fold.name
             correlated = self._once(key, lambda: self._correlated(space, fold))
-        emission = Emission(
-            self.plain.likelihood,
-            tuning,
-            settings.tempering,
-            settings.correlated_noise,
-            correlated,
+        emission = replace(
+            self.plain,
+            likelihood=self.likelihoods[settings.likelihood],
+            tuning=tuning,
+            tempering=settings.tempering,
+            share=settings.correlated_noise,
+            correlated=correlated,
             states=None if space.states is None else space.sites.points,
         )
         model = Model(emission, dynamics, inference)

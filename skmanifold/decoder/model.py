@@ -26,11 +26,15 @@ class Correction(NamedTuple):
 class Emission:
     """log p(x | z) = tempering · ((1 - share) · independent + share · correlated) + correction.
 
-    `states` are where the tuning curves are read, or None for the prior's own nodes.
+    Along each tangent coordinate, `slopes` holds each neuron's mean squared slope, and
+    `information` the Fisher information of a typical bin. `states` are where the tuning curves
+    are read, or None for the prior's own nodes.
     """
 
     likelihood: Likelihood
     tuning: TuningCurves
+    slopes: np.ndarray
+    information: np.ndarray
     tempering: float = 1.0
     share: float = 0.0
     correlated: tuple[Scores, Correlated, TuningCurves] | None = None

@@ -19,8 +19,8 @@ COMPARED_VALUES = 20_000
 
 def fit_noise(
     name: str, bases: Bases, sites: Sites, activity: np.ndarray, weights: np.ndarray
-) -> tuple[str, Likelihood, TuningCurves]:
-    """The name of the likelihood, which "auto" chooses, the likelihood and its tuning curves."""
+) -> tuple[dict[str, Likelihood], TuningCurves]:
+    """The likelihoods that the tuning curves can serve, the best fit first, and those curves."""
     labelled = np.flatnonzero(weights)
     rows = labelled[spread(len(labelled), NOISE_ROWS)]
     values, totals = activity[rows], sites.totals(activity, weights)
@@ -39,11 +39,13 @@ def fit_noise(
     if name == "auto":
         # The curves fitted to counts are the mean activity, whatever the noise around it.
         candidates = {key: kind.fit(sample) for key, kind in LIKELIHOODS.items()}
-        name = max(candidates, key=lambda key: _score(candidates[key], sample))
+        name, *others = sorted(candidates, key=lambda key: -_score(candidates[key], sample))
         if candidates[name].counts:
-            return name, candidates[name], tuning
+            return {
+                key: candidates[key] for key in (name, *others) if candidates[key].counts
+            }, tuning
         tuning, sample = fit(counts=False)
-    return name, LIKELIHOODS[name].fit(sample), tuning
+    return {name: LIKELIHOODS[name].fit(sample)}, tuning
 
 
 def _score(likelihood: Likelihood, sample: Sample) -> float:

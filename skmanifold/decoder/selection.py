@@ -65,11 +65,12 @@ class Search:
         return changed if chain else replace(changed, conditional_steps=0)
 
     def _best(self, candidates: Iterable[Settings]) -> Settings:
-        return min(candidates, key=self.error)
+        distinct = list({settings.key: settings for settings in candidates}.values())
+        return min(distinct, key=self.error) if len(distinct) > 1 else distinct[0]
 
     def _tune_noise(self, best: Settings) -> Settings:
         best = self._best([best, *(self._with(best, correlated_noise=share) for share in SHARES)])
-        for rung in (1 / TEMPERING_RUNG, TEMPERING_RUNG):
+        for rung in () if "tempering" in self.fixed else (1 / TEMPERING_RUNG, TEMPERING_RUNG):
             start = best
             while True:
                 tempering = round(float(np.clip(best.tempering * rung, *TEMPERING_RANGE)), 3)
@@ -80,10 +81,15 @@ class Search:
                 break
         return best
 
+    def _start(self, prior: Prior) -> Settings:
+        """Tempering already allows for overdispersion, so counts start as Poisson."""
+        likelihood = "poisson" if "poisson" in self.fitter.likelihoods else self.fitter.likelihood
+        return self._with(Settings(prior, likelihood), **START)
+
     def _chain(self, prior: Empirical) -> Settings:
         """The first candidate with an empirical prior."""
         unset = {name: value for name, value in STATE.items() if getattr(prior, name) is None}
-        return self._with(Settings(clone(prior).set_params(**unset)), **START)
+        return self._start(clone(prior).set_params(**unset))
 
     def _tune_state(self, best: Settings, given: Empirical) -> Settings:
         for name, value in OTHER_STATES.items():
@@ -101,8 +107,8 @@ class Search:
         priors: list[Prior] = [Brownian(), Autoregressive(ORDER)]
         if (motion.step_variance >= INDEPENDENT * spread).all():
             priors = [Occupancy(), Uniform()]
-        starts = [self._with(Settings(priors[0]))]
-        starts += [self._with(Settings(prior), **START) for prior in priors]
+        starts = [self._with(Settings(priors[0], self.fitter.likelihood))]
+        starts += [self._start(prior) for prior in priors]
         if priors[0].temporal:
             starts.append(self._chain(Empirical()))
         inference = self.fixed.get("inference")

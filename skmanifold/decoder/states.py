@@ -69,7 +69,7 @@ def make_states(
         training.manifold, training.labels[labelled], round(UNSEEN_SHARE * n_states) + 2
     )
     unseen = np.delete(coarse.nodes, coarse.locate(training.labels[labelled]), axis=0)
-    if len(unseen):  # they move as the nearest state does
+    if len(unseen) and UNSEEN_SHARE:  # they move as the nearest state does
         places = coordinates(unseen)
         motion = centres[nearest(places, centres[:, : path.shape[1]])[0][:, 0], path.shape[1] :]
         centres, homes = (

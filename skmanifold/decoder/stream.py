@@ -35,7 +35,7 @@ class Stream:
     ) -> None:
         self._engine, self._screen, self._unit, self._check = engine, screen, unit, check
         self._kalman = Filter(engine.walk) if engine.model.inference == "gaussian" else None
-        correlated = engine.observer.emission.correlated
+        correlated = engine.model.emission.correlated
         self._scores = correlated[0] if correlated else None
         self._memory = self._scores.rest() if self._scores else np.empty(0)
         self._filtered = engine.moves.initial[:, None]
@@ -69,19 +69,19 @@ class Stream:
         Posterior
             Of one row, given this bin and those before it.
         """
-        engine, observer = self._engine, self._engine.observer
-        activity = self._screen(self._check(x), np.float64, observer.exposure)
+        engine = self._engine
+        activity = self._screen(self._check(x), np.float64, engine.exposure)
         step = self._advance(time)
         scores = self._scores(activity, np.array([step]), self._memory) if self._scores else None
         bins = Bins(activity, scores)
 
-        values, peak = likelihood(observer.weights, observer.features(bins))
+        values, peak = likelihood(engine.at_nodes.weights, engine.at_nodes.features(bins))
         total = values.mul_(engine.moves(step)(self._filtered)).sum()
         self._filtered = filtered = values.div_(total)
         log_base = partial(engine.log_base, bins.take, 1)
         if self._kalman is None:
             segment = Segment(slice(0, 1), filtered, math.log(total) + math.log(2) * float(peak))
             return NodePosterior(engine.readout, 1, engine.flat, lambda: iter([segment]), log_base)
-        read = observer.reader(bins.take, 1)
+        read = engine.at_points.reader(bins.take, 1)
         point, covariance, bound = self._kalman.update(step, read, *engine.guess(filtered))
         return engine.gaussian(point, covariance, lambda: bound + log_base())

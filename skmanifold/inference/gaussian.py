@@ -16,7 +16,7 @@ from skmanifold.priors.base import Walk
 
 # Sigma points lie this many standard deviations out, which is exact for a quartic.
 REACH = 3**0.5
-MOST_ROUNDS = 12
+MOST_ROUNDS = 20
 # A row is read again once it has moved this many standard deviations, or its variance has changed
 # by this factor.
 STALE_MOVE, STALE_VARIANCE = 0.15, 1.6

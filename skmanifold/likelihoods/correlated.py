@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from scipy import linalg, signal
 from torch import Tensor
 
@@ -106,7 +105,11 @@ def fit_innovation(scatter: np.ndarray, n_rows: float, n_units: int) -> np.ndarr
 
 @dataclass(frozen=True)
 class Correlated:
-    """The likelihood of scores. A tuning curve's variance widens all directions alike."""
+    """The likelihood of scores.
+
+    It takes the tuning curves at their mean. Widening Σ by their variance would make every burst
+    of activity look like a visit to the least known state.
+    """
 
     innovation: np.ndarray
     whitening: np.ndarray
@@ -123,24 +126,15 @@ class Correlated:
         return cls(innovation, linalg.solve_triangular(factor, np.eye(n_units)))
 
     def statistics(self, scores: Tensor) -> list[Tensor]:
-        white = scores @ scores.new_tensor(self.innovation @ self.whitening)
-        return [white, (white * white).sum(dim=-1, keepdim=True)]
-
-    def _precision(self, moments: Moments) -> Tensor:
-        share = moments.variance @ moments.variance.new_tensor((self.whitening**2).mean(axis=1))
-        return 1 / (1 + share[..., None])
+        return [scores @ scores.new_tensor(self.innovation @ self.whitening)]
 
     def coefficients(self, moments: Moments) -> tuple[list[Tensor], Tensor]:
-        mean, precision = (
-            moments.mean @ moments.mean.new_tensor(self.whitening),
-            self._precision(moments),
-        )
-        constant = mean.shape[-1] * precision.log() - precision * (mean**2).sum(-1, keepdim=True)
-        return [precision * mean, (-precision / 2).expand_as(constant)], constant / 2
+        mean = self.whiten(moments.mean, moments)
+        return [mean], (mean**2).sum(dim=-1, keepdim=True) / -2
 
     def log_base(self, scores: Tensor) -> Tensor:
         normaliser = np.log(np.diag(self.whitening) / math.sqrt(2 * math.pi)).sum()
-        return 0 * scores[:, :1] + normaliser
+        return normaliser - (self.statistics(scores)[0] ** 2).sum(dim=1) / 2
 
     def whiten(self, slopes: Tensor, moments: Moments) -> Tensor:
-        return slopes @ slopes.new_tensor(self.whitening) * torch.sqrt(self._precision(moments))
+        return slopes @ slopes.new_tensor(self.whitening)

@@ -21,12 +21,14 @@ class Manifold(BaseEstimator, ABC):
     for each dimension, in an orthonormal frame and in y's unit. Leading axes broadcast.
     """
 
-    def read(self, y: ArrayLike, name: str = "y", strict: bool = False) -> np.ndarray:
+    def read(self, y: ArrayLike | None, name: str = "y", strict: bool = False) -> np.ndarray:
         """Labels as a new (rows, columns) array of points, with lost rows all NaN.
 
         `strict` is for measured labels: it refuses those that look like another unit or format,
         and drops a tracker's glitches.
         """
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
         points = check_array(
             y, dtype=float, ensure_2d=False, ensure_all_finite=False, copy=True, input_name=name
         )
@@ -38,6 +40,13 @@ class Manifold(BaseEstimator, ABC):
             self.check(points[kept])
         points[~kept] = np.nan
         return self.normalise(points)
+
+    def read_training(self, y: ArrayLike | None) -> tuple[np.ndarray, dict[str, int]]:
+        """Labels read strictly, and how many of them were missing and how many were glitches."""
+        points = self.read(y, strict=True)
+        lost = np.isnan(points[:, 0])
+        missing = int(np.isnan(self.read(y)[:, 0]).sum()) if lost.any() else 0
+        return points, {"missing_labels": missing, "glitched_labels": int(lost.sum()) - missing}
 
     def dimension(self, n_columns: int) -> int:
         """The dimension of labels with this many columns. Refuses a number that cannot be."""

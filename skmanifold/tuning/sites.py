@@ -10,8 +10,9 @@ from scipy import sparse
 from skmanifold.neighbours import centroids, membership
 
 # The side of a cell, in units of the labels' spread: far below any length scale worth fitting.
-CELL = {1: 0.025}
-COARSER_CELL = 0.05
+CELL = {1: 0.025, 2: 0.05}
+# In more dimensions few rows share a cell anyway, so they are merged only to meet the limit.
+FINEST_CELL = 0.01
 MOST_SITES = 6000
 
 
@@ -55,7 +56,7 @@ class Sites(NamedTuple):
 
 def merge(points: np.ndarray, dimension: int) -> Sites:
     """One site for the rows in each small cube, at their centroid."""
-    cell = CELL.get(dimension, COARSER_CELL)
+    cell = CELL.get(dimension, FINEST_CELL)
     # A cube's index along each side, weighted by square roots of no rational ratio, names it.
     hashing = np.sqrt(np.arange(points.shape[1]) + np.pi)
     while True:

@@ -1,0 +1,163 @@
+"""Any regressor as a decoder of labels on a manifold."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.validation import _num_samples, check_is_fitted
+
+from skmanifold.manifolds import Manifold, get_manifold
+from skmanifold.metrics import GeodesicScoreMixin
+from skmanifold.persistence import VersionedEstimator, all_or_nothing
+from skmanifold.routing import call_with_times
+from skmanifold.rows import check_length, check_weights
+from skmanifold.timeline import check_times
+
+__all__ = ["ManifoldTargetRegressor"]
+
+
+class ManifoldTargetRegressor(
+    MetaEstimatorMixin, GeodesicScoreMixin, RegressorMixin, VersionedEstimator
+):
+    """Fit a regressor on the manifold's embedding, and project its answers back.
+
+    Ridge on raw angles meets a seam, and on raw quaternions two signs for one rotation. On the
+    embedding it is a fair baseline. It requests `times`, and hands them on only if the regressor
+    takes them, so it can also end a Pipeline that is given `times`.
+
+    Parameters
+    ----------
+    regressor : estimator
+        A regressor, or a Pipeline that ends in one. One that takes a single output is fitted once
+        for each column of the embedding.
+    manifold : str or Manifold, default="euclidean"
+        Where the labels live.
+
+    Attributes
+    ----------
+    regressors_ : list of estimators
+        The fitted clones: one, or one for each column.
+    manifold_ : Manifold
+        The manifold.
+    set_aside_ : dict
+        How many "missing_labels" and "glitched_labels" training passed over.
+    """
+
+    __metadata_request__fit = {"times": True}  # noqa: RUF012
+    __metadata_request__predict = {"times": True}  # noqa: RUF012
+
+    def __init__(self, regressor: Any, manifold: str | Manifold = "euclidean") -> None:
+        self.regressor = regressor
+        self.manifold = manifold
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.regressor).input_tags
+        tags.target_tags.multi_output = True
+        return tags
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the regressor to the rows that have a label.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Activity.
+        y : array-like of shape (n_samples,) or (n_samples, n_columns)
+            Labels. NaN is a row whose label was lost.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row.
+        sample_weight : array-like of shape (n_samples,), optional
+            Handed on to the regressor, or to the last step of a Pipeline.
+
+        Returns
+        -------
+        ManifoldTargetRegressor
+            Itself.
+        """
+        self.manifold_ = clone(get_manifold(self.manifold))
+        labels, self.set_aside_ = self.manifold_.read_training(y)
+        (X,), self._flat = indexable(X), np.asarray(y).ndim == 1
+        check_length("y", len(labels), _num_samples(X))
+        rows = np.flatnonzero(~np.isnan(labels[:, 0]))
+        if not len(rows):
+            raise ValueError("Too few labelled rows: y is NaN in every row.")
+        stamps = None if times is None else check_times(times, len(labels))
+        weights = None if sample_weight is None else check_weights(sample_weight, len(labels))[rows]
+        self._convention = self.manifold_.convention(labels[rows])
+        targets = self.manifold_.embed(labels[rows])
+        last = self.regressor[-1] if isinstance(self.regressor, Pipeline) else self.regressor
+        together = targets.shape[1] > 1 and get_tags(last).target_tags.multi_output
+        parts = [targets] if together else list(targets.T)
+        self.regressors_ = [
+            _fit(clone(self.regressor), X, rows, part, stamps, weights) for part in parts
+        ]
+        return self
+
+    def predict(self, X: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
+        """Labels, in the shape, unit and range of the training labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Activity.
+        times : array-like of shape (n_samples,), optional
+            A stamp for each row.
+
+        Returns
+        -------
+        ndarray
+            The labels.
+        """
+        check_is_fitted(self)
+        parts = [call_with_times(part, "predict", X, times=times) for part in self.regressors_]
+        points = self.manifold_.project(np.column_stack(parts).astype(float))
+        labels = self.manifold_.express(points, self._convention)
+        return labels[:, 0] if self._flat else labels
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features seen in `fit`."""
+        return self.regressors_[0].n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names, if X had any."""
+        return self.regressors_[0].feature_names_in_
+
+
+def _fit(
+    regressor: Any,
+    X: Any,
+    rows: np.ndarray,
+    targets: np.ndarray,
+    times: np.ndarray | None,
+    weights: np.ndarray | None,
+) -> Any:
+    """Fit on these rows. A Pipeline's steps that read neighbouring rows see all of them."""
+    if isinstance(regressor, Pipeline):
+        for _, step in regressor.steps[:-1]:
+            if step is not None and step != "passthrough":
+                X = call_with_times(
+                    _fit(step, X, rows, targets, times, None), "transform", X, times=times
+                )
+        _fit(regressor[-1], X, rows, targets, times, weights)
+        return regressor
+    X = X if len(rows) == _num_samples(X) else _safe_indexing(X, rows)
+    extra = {} if weights is None else {"sample_weight": weights}
+    call_with_times(
+        regressor, "fit", X, targets, times=None if times is None else times[rows], **extra
+    )
+    return regressor

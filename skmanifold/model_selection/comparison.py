@@ -1,0 +1,191 @@
+"""Several decoders on the same folds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, stats
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import _num_samples
+
+from skmanifold.manifolds import Manifold, get_manifold
+from skmanifold.model_selection.folds import BlockedKFold
+from skmanifold.routing import call_with_times
+from skmanifold.rows import check_length
+from skmanifold.timeline import check_times
+
+LEVEL = 0.95
+# The interval rests on the slowest few cosines of the differences: this many at most, and few
+# enough that each lasts this many correlation times.
+MOST_COSINES, FEWEST_COSINES, CORRELATION_TIMES = 24, 4, 10
+
+
+class Comparison(dict[str, list[Any]]):
+    """The result of `compare_decoders`: a dict of columns, with one row for each decoder.
+
+    It prints as a table, and ``pandas.DataFrame(result)`` takes it. Its columns are:
+
+    - ``name``;
+    - ``error``, the mean geodesic error over all tested rows, and ``fold0_error``, ...;
+    - ``seconds``, the mean time to fit and predict one fold;
+    - ``difference``, its error less the first decoder's, with the 95 % interval
+      ``difference_low`` to ``difference_high``.
+
+    Attributes
+    ----------
+    predictions, errors : dict of ndarray
+        Each decoder's answer and error for every row, NaN where it was not tested.
+    y : ndarray
+        The labels.
+    manifold : Manifold
+        Where they live.
+    """
+
+    predictions: dict[str, np.ndarray]
+    errors: dict[str, np.ndarray]
+    y: np.ndarray
+    manifold: Manifold
+
+    def __repr__(self) -> str:
+        folds = [column for column in self if column.startswith("fold")]
+        rows = [["decoder", "error", f"minus {self['name'][0]} [95 %]", "seconds", "error by fold"]]
+        for i, name in enumerate(self["name"]):
+            mid, low, high = (self[f"difference{end}"][i] for end in ("", "_low", "_high"))
+            difference = f"{mid:+.3g} [{low:+.3g}, {high:+.3g}]" if i else ""
+            by_fold = " ".join(f"{self[column][i]:.3g}" for column in folds)
+            rows.append(
+                [
+                    str(name),
+                    f"{self['error'][i]:.4g}",
+                    difference,
+                    f"{self['seconds'][i]:.2f}",
+                    by_fold,
+                ]
+            )
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def compare_decoders(
+    estimators: Mapping[str, Any],
+    X: ArrayLike,
+    y: ArrayLike,
+    manifold: str | Manifold = "euclidean",
+    times: ArrayLike | None = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Cross-validate several decoders on the same folds, and compare each with the first.
+
+    `times` reaches every estimator that takes them, whether or not metadata routing is on. The
+    interval allows for the correlation between neighbouring rows.
+
+    Parameters
+    ----------
+    estimators : dict
+        Each decoder under its name. The first is the reference.
+    X : array-like of shape (n_samples, n_features)
+        Activity.
+    y : array-like
+        Labels. Rows where they are NaN are not scored.
+    manifold : str or Manifold, default="euclidean"
+        Where the labels live.
+    times : array-like of shape (n_samples,), optional
+        A stamp for each row.
+    cv : int, splitter or iterable of splits, default=5
+        A number means that many folds of `BlockedKFold`.
+    n_jobs : int, optional
+        How many fits to run at once.
+
+    Returns
+    -------
+    Comparison
+        A dict of columns that prints as a table.
+    """
+    if not isinstance(estimators, Mapping) or not estimators:
+        raise ValueError("estimators must be a dict of one or more estimators, by name.")
+    space, (X,) = get_manifold(manifold), indexable(X)
+    labels, y = space.read(y, strict=True), np.asarray(y)
+    check_length("y", len(labels), _num_samples(X))
+    stamps = None if times is None else check_times(times, len(labels))
+    cv = BlockedKFold(cv or 5) if cv is None or isinstance(cv, int) else check_cv(cv)
+    folds = list(cv.split(X, y))
+    outcomes = iter(
+        Parallel(n_jobs=n_jobs)(
+            delayed(_run)(clone(estimator), X, y, stamps, train, test)
+            for estimator in estimators.values()
+            for train, test in folds
+        )
+    )
+
+    result = Comparison()
+    result.predictions, result.errors, result.y, result.manifold = {}, {}, y, space
+    tested = np.bincount(np.concatenate([test for _, test in folds]), minlength=len(y))
+    for name in estimators:
+        predictions, total = np.full(y.shape, np.nan), np.zeros(len(y))
+        by_fold, seconds = {}, []
+        for i, (_, test) in enumerate(folds):
+            predicted, elapsed = next(outcomes)
+            predictions[test] = np.reshape(predicted, y[test].shape)
+            distances = space.distance(labels[test], space.read(predictions[test]))
+            total[test] += distances
+            by_fold[f"fold{i}_error"] = np.ma.masked_array(
+                distances, np.isnan(labels[test, 0])
+            ).mean()
+            seconds.append(elapsed)
+        errors = total / np.where(tested, tested, np.nan)
+        result.predictions[name], result.errors[name] = predictions, errors
+        scored = (tested > 0) & ~np.isnan(labels[:, 0])
+        differences = (errors - next(iter(result.errors.values())))[scored]
+        mean, margin = differences.mean(), _margin(differences)
+        row = {
+            "error": errors[scored].mean(),
+            "difference": mean,
+            "difference_low": mean - margin,
+            "difference_high": mean + margin,
+            "seconds": np.mean(seconds),
+            **by_fold,
+        }
+        result.setdefault("name", []).append(name)
+        for column, value in row.items():
+            result.setdefault(column, []).append(float(np.ma.filled(value, np.nan)))
+    return result
+
+
+def _run(
+    estimator: Any,
+    X: Any,
+    y: np.ndarray,
+    times: np.ndarray | None,
+    train: np.ndarray,
+    test: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    before, after = (None, None) if times is None else (times[train], times[test])
+    start = time.perf_counter()
+    call_with_times(estimator, "fit", _safe_indexing(X, train), y[train], times=before)
+    predicted = call_with_times(estimator, "predict", _safe_indexing(X, test), times=after)
+    return predicted, time.perf_counter() - start
+
+
+def _margin(values: np.ndarray) -> float:
+    """Half the interval for the mean of a correlated series.
+
+    Its slowest cosine components are nearly independent and have the variance that the mean has,
+    so they give a t interval (Müller 2007).
+    """
+    power = fft.dct(values - values.mean(), norm="ortho")[1:] ** 2
+    if not power.any():
+        return 0.0
+    correlation_time = max(1.0, power[:MOST_COSINES].mean() / power.mean())
+    n = int(
+        np.clip(len(values) / (CORRELATION_TIMES * correlation_time), FEWEST_COSINES, MOST_COSINES)
+    )
+    power = power[:n]
+    return float(stats.t.ppf((1 + LEVEL) / 2, len(power)) * np.sqrt(power.mean() / len(values)))

@@ -1,0 +1,241 @@
+"""What a population can represent, and how that grows with its size."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import ArrayLike
+from scipy import linalg
+from sklearn.utils import check_array
+
+from skmanifold.nef.base import private_state
+from skmanifold.nef.law import ORDER, SIZES
+from skmanifold.nef.population import MAX_NEURONS, Neurons
+from skmanifold.nef.search import populations_for
+from skmanifold.nef.simulation import Outcome, Simulation
+from skmanifold.nef.targets import read_targets
+from skmanifold.options import check_number
+
+#: Where populations that represent one value are looked at.
+LINE = np.linspace(-1, 1, 401)
+# Below this the solve is singular in float64.
+LEAST_NOISE = 1e-5
+
+
+class PopulationBasis(NamedTuple):
+    """The singular value decomposition of tuning curves. `functions` is (points, components)."""
+
+    points: np.ndarray
+    singular_values: np.ndarray
+    functions: np.ndarray
+
+
+def population_basis(
+    n_neurons: int = 500, n_components: int = 6, random_state: Any = None, **neurons: Any
+) -> PopulationBasis:
+    """The functions on [-1, 1] that a random population represents best.
+
+    Parameters
+    ----------
+    n_neurons : int, default=500
+        Its size.
+    n_components : int, default=6
+        How many functions to return.
+    random_state : int or RandomState, optional
+        The seed.
+    **neurons
+        `neuron_type`, `max_rates` and `intercepts`, as in :class:`~skmanifold.NEFEncoder`.
+
+    Returns
+    -------
+    PopulationBasis
+        The `points`, the `singular_values` in Hz, and the `functions`, each with a mean square of
+        one and the sign of its Legendre polynomial.
+    """
+    check_number("n_neurons", n_neurons, 1, MAX_NEURONS, integer=True)
+    check_number("n_components", n_components, 1, min(n_neurons, len(LINE)), integer=True)
+    rates = Neurons(**neurons).draw(n_neurons, 1, private_state(random_state)).rates(LINE[:, None])
+    values, vectors = linalg.eigh(rates @ rates.T / len(LINE))
+    functions = vectors[:, ::-1][:, :n_components] * np.sqrt(len(LINE))
+    functions *= np.copysign(
+        1, (functions * legendre.legvander(LINE, n_components - 1)).sum(axis=0)
+    )
+    return PopulationBasis(LINE.copy(), np.sqrt(values[::-1][:n_components].clip(0)), functions)
+
+
+def legendre_likeness(basis: PopulationBasis) -> np.ndarray:
+    """The cosine between each basis function and the Legendre polynomial of its order.
+
+    Parameters
+    ----------
+    basis : PopulationBasis
+        From :func:`population_basis`.
+
+    Returns
+    -------
+    ndarray of shape (n_components,)
+        1 where they have the same shape.
+    """
+    polynomials = legendre.legvander(basis.points, basis.functions.shape[1] - 1)
+    return (basis.functions * polynomials).mean(axis=0) / np.sqrt((polynomials**2).mean(axis=0))
+
+
+def singular_value_growth(
+    n_neurons: Sequence[int] = SIZES,
+    n_components: int = 6,
+    random_state: Any = None,
+    **neurons: Any,
+) -> tuple[np.ndarray, np.ndarray]:
+    """How the singular values grow with the number of neurons.
+
+    Parameters
+    ----------
+    n_neurons : sequence of int, optional
+        Two or more sizes.
+    n_components, random_state, **neurons
+        As in :func:`population_basis`.
+
+    Returns
+    -------
+    singular_values : ndarray of shape (n_components, n_sizes)
+        Of one population of each size.
+    exponents : ndarray of shape (n_components,)
+        Of the power law in N that fits each: near one half.
+    """
+    rng = private_state(random_state)
+    values = np.array([population_basis(n, n_components, rng, **neurons)[1] for n in n_neurons])
+    return values.T, np.polyfit(np.log(n_neurons), np.log(values), 1)[0]
+
+
+def simulate(
+    x: np.ndarray,
+    y: np.ndarray,
+    noise: float,
+    random_state: Any,
+    n_jobs: int | None,
+    **neurons: Any,
+) -> Simulation:
+    """A checked simulation of y at x, which is in units of the radius."""
+    check_number("noise", noise, LEAST_NOISE)
+    seed = private_state(random_state).randint(2**31 - 1)
+    return Simulation(x, y, Neurons(**neurons), noise, seed, n_jobs)
+
+
+def scale_to_radius(X: np.ndarray, radius: float | None) -> tuple[np.ndarray, float]:
+    """X in units of the radius, which by default is its longest row; and that radius."""
+    check_number("radius", radius, above=True, also=[None])
+    radius = float(radius or np.linalg.norm(X, axis=1).max() or 1.0)
+    return X / radius, radius
+
+
+def _sweep(
+    simulation: Simulation, sizes: Sequence[int], n_populations: int | None = None
+) -> list[Outcome]:
+    check_number("n_populations", n_populations, 1, integer=True, also=[None])
+    for n in sizes:
+        check_number("n_neurons", n, 1, MAX_NEURONS, integer=True)
+    return [simulation.run(n, n_populations or 2 * populations_for(n)) for n in sizes]
+
+
+def _polynomials(
+    order: int,
+    sizes: Sequence[int],
+    noise: float,
+    random_state: Any,
+    n_jobs: int | None,
+    **neurons: Any,
+) -> list[Outcome]:
+    y = legendre.legvander(LINE, check_number("order", order, 0, 100, integer=True))
+    return _sweep(simulate(LINE[:, None], y, noise, random_state, n_jobs, **neurons), sizes)
+
+
+def legendre_error_table(
+    n_neurons: Sequence[int] = SIZES,
+    order: int = ORDER,
+    noise: float = 0.1,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    **neurons: Any,
+) -> np.ndarray:
+    """The mean error of decoding each Legendre polynomial with each number of neurons.
+
+    Parameters
+    ----------
+    n_neurons : sequence of int, optional
+        The sizes.
+    order : int, default=6
+        The highest order.
+    noise, random_state, n_jobs, **neurons
+        As in :class:`~skmanifold.NeuronCountEstimator`.
+
+    Returns
+    -------
+    ndarray of shape (order + 1, n_sizes)
+        The errors, noise included.
+    """
+    outcomes = _polynomials(order, n_neurons, noise, random_state, n_jobs, **neurons)
+    return np.transpose([outcome.errors.mean(axis=0) for outcome in outcomes])
+
+
+def mean_squared_decoders(
+    n_neurons: Sequence[int] = SIZES,
+    order: int = ORDER,
+    noise: float = 0.1,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    **neurons: Any,
+) -> np.ndarray:
+    """The mean squared decoder of each Legendre polynomial with each number of neurons.
+
+    It falls as 1 / N², which is why the error from noise falls as 1 / N.
+
+    Parameters
+    ----------
+    n_neurons, order, noise, random_state, n_jobs, **neurons
+        As in :func:`legendre_error_table`.
+
+    Returns
+    -------
+    ndarray of shape (order + 1, n_sizes)
+        The mean over neurons and populations.
+    """
+    outcomes = _polynomials(order, n_neurons, noise, random_state, n_jobs, **neurons)
+    return np.transpose([outcome.decoder_squares.mean(axis=0) for outcome in outcomes]) / n_neurons
+
+
+def error_curve(
+    X: ArrayLike,
+    y: ArrayLike,
+    n_neurons: Sequence[int] = SIZES,
+    n_populations: int = 20,
+    noise: float = 0.1,
+    radius: float | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    **neurons: Any,
+) -> np.ndarray:
+    """The error of random populations of each size on a function.
+
+    Parameters
+    ----------
+    X, y : array-like
+        Samples of the function, as for :class:`~skmanifold.NeuronCountEstimator`.
+    n_neurons : sequence of int, optional
+        The sizes.
+    n_populations : int, default=20
+        How many of each to draw.
+    noise, radius, random_state, n_jobs, **neurons
+        As in :class:`~skmanifold.NeuronCountEstimator`.
+
+    Returns
+    -------
+    ndarray of shape (n_sizes, n_populations)
+        The errors, noise included.
+    """
+    x = scale_to_radius(check_array(X, dtype=float), radius)[0]
+    targets, usable, _ = read_targets(y, len(x))
+    simulation = simulate(x[usable], targets[usable], noise, random_state, n_jobs, **neurons)
+    return np.array([o.errors.mean(axis=1) for o in _sweep(simulation, n_neurons, n_populations)])

@@ -1,0 +1,189 @@
+"""How many neurons a function needs."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skmanifold.nef.analysis import legendre_error_table, scale_to_radius, simulate
+from skmanifold.nef.law import Law, fit_law
+from skmanifold.nef.legendre import design, fit_series
+from skmanifold.nef.population import MAX_NEURONS
+from skmanifold.nef.search import find_count
+from skmanifold.nef.targets import read_targets
+from skmanifold.options import check_number, check_option
+from skmanifold.persistence import VersionedEstimator, all_or_nothing
+from skmanifold.rows import blocks, dense
+
+# The series is cut where its remainder is this share of the target, as the law was published.
+REMAINDER = 0.1
+
+
+class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator):
+    """The fewest neurons with which nengo computes a function to a given error.
+
+    For activities A on the given points and decoders d from ``LstsqL2(reg=noise)``, a population's
+    error is ``mean((A d - f)²) + (noise · max A)² · sum(d²)``, averaged over the outputs.
+
+    Parameters
+    ----------
+    target_mse : float, default=1e-3
+        The error to meet, in y's unit squared.
+    noise : float, default=0.1
+        The noise in each rate, as a share of the highest.
+    neuron_type : nengo neuron type, optional
+        The default is ``nengo.LIF()``.
+    max_rates, intercepts : nengo distribution, optional
+        The defaults are nengo's.
+    radius : float, optional
+        The ensemble's. The default is the length of X's longest row. X is never centred.
+    quantile : float, optional
+        The share of random populations that must meet the target. By default their mean must.
+    method : {"auto", "law"}, default="auto"
+        "auto" simulates populations, and gives the true count. "law" is the published law, for
+        functions of one variable, with its constants fitted to these neurons and this noise.
+    max_neurons : int, default=100_000
+        The largest count to consider, up to a million.
+    n_jobs : int, optional
+        How many cores simulate populations. The answer is the same for any number.
+    random_state : int or RandomState, optional
+        The seed of the populations.
+
+    Attributes
+    ----------
+    n_neurons_ : int or None
+        The count. None, with a warning, if `max_neurons` do not meet the target.
+    mse_ : float
+        The error with that many neurons, or with `max_neurons`.
+    legendre_coef_ : ndarray of shape (n_terms,) or (n_terms, n_outputs)
+        The Legendre series of the function of ``X / radius_``.
+    legendre_powers_ : ndarray of shape (n_terms, n_features)
+        Each term's order in each column. In one dimension they are 0, 1, 2, ...
+    law_ : Law or None
+        The law's constants, with ``method="law"``.
+    radius_ : float
+        The radius in use.
+    set_aside_ : dict
+        How many "missing_labels" and "glitched_labels" were passed over.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X = np.linspace(-1, 1, 201)[:, None]
+    >>> count = NeuronCountEstimator(target_mse=1e-3, random_state=0).fit(X, X[:, 0] ** 2)
+    >>> 120 < count.n_neurons_ < 200
+    True
+    """
+
+    def __init__(
+        self,
+        target_mse: float = 1e-3,
+        noise: float = 0.1,
+        neuron_type: Any = None,
+        max_rates: Any = None,
+        intercepts: Any = None,
+        radius: float | None = None,
+        quantile: float | None = None,
+        method: str = "auto",
+        max_neurons: int = 100_000,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.target_mse = target_mse
+        self.noise = noise
+        self.neuron_type = neuron_type
+        self.max_rates = max_rates
+        self.intercepts = intercepts
+        self.radius = radius
+        self.quantile = quantile
+        self.method = method
+        self.max_neurons = max_neurons
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def population_settings(self) -> dict[str, Any]:
+        """The parameters that describe the populations, as :mod:`skmanifold.nef` takes them."""
+        names = "noise", "random_state", "n_jobs", "neuron_type", "max_rates", "intercepts"
+        return {name: getattr(self, name) for name in names}
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the count, and the Legendre series.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points at which the function matters.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Its values there. Rows with NaN are passed over.
+
+        Returns
+        -------
+        NeuronCountEstimator
+            Itself.
+        """
+        target = check_number("target_mse", self.target_mse, above=True)
+        most = check_number("max_neurons", self.max_neurons, 1, MAX_NEURONS, integer=True)
+        check_number("quantile", self.quantile, 0.01, 0.99, also=[None])
+        by_law = check_option("method", self.method, ["auto", "law"]) == "law"
+        inputs = dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64))
+        if by_law and (inputs.shape[1] > 1 or self.quantile is not None):
+            raise ValueError(
+                'method="law" gives the mean error of a function of one variable. With '
+                f'{inputs.shape[1]} feature(s) and quantile={self.quantile}, pass method="auto".'
+            )
+        targets, usable, self.set_aside_ = read_targets(y, len(inputs))
+        (x, self.radius_), targets = scale_to_radius(inputs[usable], self.radius), targets[usable]
+        self.legendre_powers_, series = fit_series(x, targets, REMAINDER * target)
+        self.legendre_coef_ = series[:, 0] if np.asarray(y).ndim == 1 else series
+
+        self.law_: Law | None = None
+        if by_law:
+            self.law_ = fit_law(legendre_error_table(**self.population_settings()))
+            self.n_neurons_, self.mse_ = self.law_.count(np.abs(series).mean(axis=1), target, most)
+        else:
+            simulation = simulate(x, targets, **self.population_settings())
+            self.n_neurons_, self.mse_ = find_count(simulation, target, self.quantile, most)
+        if self.n_neurons_ is None:
+            warnings.warn(
+                f"No count up to max_neurons={most:,} meets target_mse={target:g}: the best error "
+                f"is {self.mse_:.3g}. Tuning curves are smooth, so a step, a fast oscillation or "
+                "noise in y leaves an error that falls slowly or not at all, and a large y "
+                "scales it up. Raise target_mse or max_neurons, or smooth the function.",
+                stacklevel=3,
+            )
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The Legendre series at these points.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            Its values.
+        """
+        check_is_fitted(self)
+        inputs = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        parts = (dense(inputs[rows]) for rows in blocks(inputs.shape[0], len(self.legendre_coef_)))
+        return np.concatenate(
+            [design(x / self.radius_, self.legendre_powers_) @ self.legendre_coef_ for x in parts]
+        )

@@ -1,0 +1,216 @@
+"""A population as a regressor."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skmanifold.nef import ridge
+from skmanifold.nef.base import PopulationEstimator
+from skmanifold.nef.export import build_network
+from skmanifold.nef.targets import read_targets
+from skmanifold.options import check_flag, check_number
+from skmanifold.persistence import all_or_nothing
+from skmanifold.rows import blocks, check_weights
+
+#: The most values in the matrix that is solved: 16 GB of them.
+MAX_MATRIX = 2 * 10**9
+
+
+class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
+    """Compute a function with a population of neurons, as a nengo connection does.
+
+    Memory does not grow with the number of rows, unless a `solver` is given.
+
+    Parameters
+    ----------
+    n_neurons, neuron_type, max_rates, intercepts, encoders, radius, random_state
+        As in :class:`NEFEncoder`.
+    noise : float or "auto", default="auto"
+        The noise that the decoders must withstand, as a share of the highest rate: nengo's `reg`.
+        "auto" chooses by leave-one-out, from 0.03 up, since spikes are about that noisy.
+    fit_intercept : bool, default=True
+        Whether to add an unpenalised constant to the output.
+    solver : nengo solver, optional
+        Takes the place of `noise`, and is given the whole matrix of activities.
+
+    Attributes
+    ----------
+    decoders_ : ndarray of shape (n_neurons,) or (n_neurons, n_outputs)
+        ``predict(X)`` is ``activities(X) @ decoders_ + intercept_``.
+    intercept_ : float or ndarray of shape (n_outputs,)
+        The constant. The neurons' own are in `intercepts_`.
+    noise_ : float or None
+        The noise in use, or None with a `solver`.
+    set_aside_ : dict
+        How many "missing_labels" and "glitched_labels" training passed over.
+    encoders_, max_rates_, intercepts_, gain_, bias_, centre_, scale_ : ndarray
+        As in :class:`NEFEncoder`.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 10, 200)[:, None]
+    >>> regressor = NEFRegressor(n_neurons=300, random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> regressor.score(X, np.sin(X[:, 0])) > 0.99
+    True
+    """
+
+    def __init__(
+        self,
+        n_neurons: int = 1000,
+        neuron_type: Any = None,
+        max_rates: Any = None,
+        intercepts: Any = None,
+        encoders: Any = None,
+        radius: float | str = "auto",
+        random_state: Any = None,
+        noise: float | str = "auto",
+        fit_intercept: bool = True,
+        solver: Any = None,
+    ) -> None:
+        super().__init__(
+            n_neurons, neuron_type, max_rates, intercepts, encoders, radius, random_state
+        )
+        self.noise = noise
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Draw the neurons and solve for their decoders.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The function's inputs, in any units.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Its values. Rows with NaN are passed over.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        NEFRegressor
+            Itself.
+        """
+        check_number("noise", self.noise, also=["auto"])
+        centred = check_flag("fit_intercept", self.fit_intercept)
+        inputs = validate_data(self, X, accept_sparse="csr")
+        targets, usable, self.set_aside_ = read_targets(y, inputs.shape[0])
+        weights = check_weights(sample_weight, len(targets))
+        rows = np.flatnonzero(usable & (weights > 0))
+        if not len(rows):
+            raise ValueError("Too few labelled rows: all that have a finite y have zero weight.")
+        rng, n = self._draw(inputs, rows), self.n_neurons
+        if n * (min(n, len(rows)) if self.solver is None else len(rows)) > MAX_MATRIX:
+            raise ValueError(
+                f"n_neurons={n} with {len(rows)} rows needs a matrix of more than {MAX_MATRIX:,} "
+                "values. Use fewer neurons."
+            )
+
+        def rates(index: np.ndarray, dtype: type) -> np.ndarray:
+            return self._rates(inputs[rows[index]], dtype)
+
+        self.noise_: float | None = None
+        if self.solver is None:
+            noise = None if self.noise == "auto" else float(self.noise)
+            decoders, intercept, self.noise_ = ridge.solve(
+                rates, n, targets[rows], weights[rows], noise, centred
+            )
+        else:
+            activities = self._rates(inputs[rows])
+            decoders, intercept = self._solve(activities, targets[rows], weights[rows], rng)
+        flat = np.asarray(y).ndim == 1
+        self.decoders_, self.intercept_ = (
+            (decoders[:, 0], intercept[0]) if flat else (decoders, intercept)
+        )
+        return self
+
+    def _solve(
+        self, activities: np.ndarray, y: np.ndarray, weights: np.ndarray, rng: np.random.RandomState
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """With the user's solver."""
+        import nengo
+
+        if not isinstance(self.solver, nengo.solvers.Solver) or self.solver.weights:
+            raise ValueError(
+                f"solver must be a nengo solver with weights=False; got {self.solver!r}."
+            )
+        # Decoders that cannot be negative cannot reach below a mean that was taken off.
+        if isinstance(self.solver, nengo.solvers.Nnls):
+            level = np.minimum(y.min(axis=0), 0)
+        else:
+            level = np.average(y, axis=0, weights=weights)
+        # The largest weight is 1, so that the solver still finds the highest rate in the matrix.
+        roots = np.sqrt(weights / weights.max())[:, None]
+        decoders = self.solver(
+            activities * roots, (y - self.fit_intercept * level) * roots, rng=rng
+        )[0]
+        decoders = np.reshape(decoders, (-1, y.shape[1]))
+        return decoders, self.fit_intercept * np.average(y - activities @ decoders, 0, weights)
+
+    def activities(self, X: ArrayLike) -> np.ndarray:
+        """Each neuron's steady firing rate.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The function's inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_neurons)
+            In Hz.
+        """
+        return self._rates(self._check(X))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The function as the population computes it, without noise.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The function's inputs.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            Its values.
+        """
+        inputs = self._check(X)
+        parts = blocks(inputs.shape[0], len(self.decoders_), 2**19)
+        return (
+            np.concatenate([self._rates(inputs[rows]) @ self.decoders_ for rows in parts])
+            + self.intercept_
+        )
+
+    def to_nengo(self, label: str | None = None, seed: int | None = None) -> Any:
+        """The population as a network, which joins any ``with nengo.Network():`` that is open.
+
+        Parameters
+        ----------
+        label : str, optional
+            The network's label.
+        seed : int, optional
+            Its seed, which sets the neurons' initial voltages.
+
+        Returns
+        -------
+        nengo.Network
+            With nodes `input` and `output` in the units of X and y, and its `ensemble`. It has no
+            synapse of its own, so filter what leaves `output`.
+        """
+        check_is_fitted(self)
+        decoders = self.decoders_.reshape(len(self.decoders_), -1)
+        intercept = np.atleast_1d(self.intercept_)
+        return build_network(
+            self._population, self.centre_, self.scale_, decoders, intercept, label, seed
+        )

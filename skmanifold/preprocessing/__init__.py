@@ -1,0 +1,6 @@
+"""From spike times to bins, and from bins to the features of a Wiener filter."""
+
+from skmanifold.preprocessing.binning import bin_recording
+from skmanifold.preprocessing.lags import LagFeatures
+
+__all__ = ["LagFeatures", "bin_recording"]
