@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from skmanifold.decoder.engine import Engine
+from skmanifold.decoder.evidence import Source
 from skmanifold.decoder.fitter import Fitter, Settings
 from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score
 from skmanifold.decoder.model import Calibration
@@ -21,30 +22,31 @@ from skmanifold.decoder.training import Fold
 from skmanifold.inference.transition import MatrixProduct, transposed
 from skmanifold.rows import spread
 
-#: About how many rows are held out when nothing else needs them.
-HELD_OUT = 2000
+#: About how many rows are held out, from how many folds at least, if nothing else needs them.
+HELD_OUT, FEWEST_FOLDS = 1600, 2
 LEVELS = np.array([0.5, 0.9])
 # Regions are honest if they miss their level by less than this many standard errors.
 CHANCE = 2.3
 # Neighbouring rows say much the same, so on nodes only this many of them are scored.
 SCORED_ROWS = 1200
-# The search weighs a miss of this many points of coverage against one nat a row.
-POINTS_PER_NAT = 0.06
+# One nat a row is worth this miss in coverage, and this share of the mean's error, which
+# sharpening moves.
+POINTS_PER_NAT, ERROR_PER_NAT = 0.06, 0.03
 # In units of the held-out error: the blur at a width of 1, and the tail's.
 BLUR, TAIL_BLUR = 0.4, 1.5
 WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
 
-#: (width, tail) -> the calibration, and each row's log-density and level under it.
-Family = Callable[[float, float], tuple[Calibration, np.ndarray, np.ndarray]]
+Run = tuple[Engine, Source, Fold]
+#: (width, tail) -> the calibration, the log of its mean's error, and each row's log-density and level.
+Family = Callable[[float, float], tuple[Calibration, float, np.ndarray, np.ndarray]]
 
 
 def calibrate(fitter: Fitter, settings: Settings, folds: list[Fold]) -> Calibration:
     """For models with these settings, from the rows that the folds hold out."""
     if not folds:
         return Calibration()
-    engines = [Engine(fitter.model(settings, fold), fitter.like) for fold in folds]
-    make = _on_nodes if settings.inference == "grid" else _gaussian
-    return _search(make(fitter, engines, folds))
+    runs = [(*fitter.held_out(settings, fold), fold) for fold in folds]
+    return _search((_on_nodes if runs[0][0].model.inference == "grid" else _gaussian)(fitter, runs))
 
 
 def _search(family: Family) -> Calibration:
@@ -52,11 +54,12 @@ def _search(family: Family) -> Calibration:
 
     @cache
     def outcome(width: float, tail: float) -> tuple[Calibration, np.ndarray, float, int]:
-        calibration, log_density, levels = family(width, tail)
+        calibration, log_error, log_density, levels = family(width, tail)
         misses = (levels[:, None] <= LEVELS).mean(axis=0) - LEVELS
         # Between rows that are both far out, how far should not decide.
         typical = np.maximum(log_density, np.quantile(log_density, 0.02)).mean()
-        return calibration, misses, (misses**2).sum() / POINTS_PER_NAT**2 - typical, len(levels)
+        loss = (misses**2).sum() / POINTS_PER_NAT**2 + log_error / ERROR_PER_NAT - typical
+        return calibration, misses, loss, len(levels)
 
     calibration, misses, _, n_rows = outcome(0.0, 0.0)
     if (np.abs(misses) <= CHANCE * np.sqrt(LEVELS * (1 - LEVELS) / n_rows)).all():
@@ -77,10 +80,10 @@ def _search(family: Family) -> Calibration:
     return outcome(*point)[0]
 
 
-def _gaussian(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Family:
+def _gaussian(fitter: Fitter, runs: list[Run]) -> Family:
     training, distances = fitter.training, []
-    for engine, fold in zip(engines, folds, strict=True):
-        posterior = engine.posterior(fitter.bins(engine.model, fold.rows).take, fold.steps)
+    for engine, source, fold in runs:
+        posterior = engine.posterior(source, fold.steps)
         assert isinstance(posterior, GaussianPosterior)
         squared = posterior.squared_distances(training.labels[fold.rows])
         distances.append(squared[training.weights[fold.rows] > 0])
@@ -88,22 +91,23 @@ def _gaussian(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Famil
     # The search starts from the scale that fits the median, however far off that is.
     scale = max(float(np.median(squared)) / (dimension - 2 / 3 + 0.12 / dimension), 1e-12)
 
-    def family(width: float, tail: float) -> tuple[Calibration, np.ndarray, np.ndarray]:
+    def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:
         power = 1 / (scale * 2 ** ((width - 1) / dimension**0.5)) if width or tail else 1.0
         calibration = Calibration(float(power), float(tail))
-        return calibration, *radial_score(squared, dimension, calibration)
+        return calibration, 0.0, *radial_score(squared, dimension, calibration)
 
     return family
 
 
-def _on_nodes(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Family:
+def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:
     training, grid, like = fitter.training, fitter.grid, fitter.like
     weights, labels, means = [], [], []
-    for engine, fold in zip(engines, folds, strict=True):
-        segments = engine.segments(fitter.bins(engine.model, fold.rows).take, fold.steps)
+    for engine, source, fold in runs:
+        segments = engine.segments(source, fold.steps)
         scored = np.flatnonzero(training.weights[fold.rows])
-        scored = scored[spread(len(scored), SCORED_ROWS // len(folds))]
-        weights.append(torch.cat([segment.posterior for segment in segments], dim=1)[:, scored])
+        scored = scored[spread(len(scored), SCORED_ROWS // len(runs))]
+        states = torch.cat([segment.posterior for segment in segments], dim=1)[:, scored]
+        weights.append(engine.readout.cells(states))
         labels.append(training.labels[fold.rows[scored]])
         means.append(engine.readout.mean(weights[-1]))
     truth, mean = np.concatenate(labels), np.concatenate(means)
@@ -113,8 +117,12 @@ def _on_nodes(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Famil
 
     @cache
     def sharpened(power: float) -> torch.Tensor:
-        parts = [e.readout.cells(sharpen(w, power)) for e, w in zip(engines, weights, strict=True)]
-        return torch.cat(parts, dim=1)
+        return sharpen(torch.cat(weights, dim=1), power)
+
+    @cache
+    def log_error(power: float) -> float:
+        moved = runs[0][0].readout.mean(sharpened(power))
+        return float(np.log(grid.manifold.distance(moved, truth).mean() + 1e-300))
 
     @cache
     def widen() -> MatrixProduct:
@@ -130,11 +138,11 @@ def _on_nodes(fitter: Fitter, engines: list[Engine], folds: list[Fold]) -> Famil
             sharpened(1.0)
         )
 
-    def family(width: float, tail: float) -> tuple[Calibration, np.ndarray, np.ndarray]:
+    def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:
         power, blur = 2.0 ** -min(float(width), 0), BLUR * width * typical if width > 0 else None
         cells = cores(width) if width > 0 else sharpened(power)
         cells = torch.lerp(cells, tails(power), float(tail)) if tail else cells
         calibration = Calibration(power, float(tail), blur, tail_blur if tail else None)
-        return calibration, *placement.score(cells)
+        return calibration, log_error(power), *placement.score(cells)
 
     return family

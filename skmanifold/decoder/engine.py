@@ -33,6 +33,7 @@ class Engine:
         self,
         model: Model,
         like: Tensor,
+        moves: Moves | None = None,
         flat: bool = False,
         exposure: float = 1.0,
         verbose: bool = False,
@@ -40,7 +41,7 @@ class Engine:
         self.model = model = replace(model, emission=exposed(model.emission, exposure))
         self.like, self.flat, self.exposure, self.verbose = like, flat, exposure, verbose
         self.at_nodes, self.at_points = prepare(model, like, exposure)
-        self.moves = Moves(model.prior, like)
+        self.moves = moves or Moves(model.prior, like)
         # Gaussian inference starts from the nodes' answer as it is.
         calibration = model.calibration if model.inference == "grid" else Calibration()
         self.readout = Readout(model.prior, calibration, like)

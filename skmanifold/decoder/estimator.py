@@ -28,7 +28,6 @@ from skmanifold.decoder.model import Calibration, Model
 from skmanifold.decoder.posterior import Posterior
 from skmanifold.decoder.resolution import choose_inference, nodes_needed
 from skmanifold.decoder.screen import Screen
-from skmanifold.decoder.states import default_states
 from skmanifold.decoder.stream import Stream
 from skmanifold.decoder.training import Training
 from skmanifold.likelihoods import LIKELIHOODS
@@ -115,7 +114,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     calibration_ : Calibration
         A named tuple of `power`, `tail`, `blur` and `tail_blur`.
     candidates_ : list of dict
-        The settings that were tried, each with its held-out mean `error`.
+        The settings that were tried, each with its mean `error` on `n_folds` held-out blocks.
     set_aside_ : dict
         How many "missing_labels", "glitched_labels", "artefact_bins", "constant_units" and
         "missing_values" training passed over.
@@ -295,19 +294,16 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
 
         self.candidates_ = []
         if isinstance(prior, LabelPrior):
-            settings, folds = (
-                Settings(prior, fitter.likelihood, **fixed),
-                training.folds(calibration.HELD_OUT),
-            )
+            settings = tried = Settings(prior, fitter.likelihood, **fixed)
+            folds = training.folds(calibration.HELD_OUT, calibration.FEWEST_FOLDS)
         else:
-            folds = training.folds(selection.HELD_OUT)
+            folds = training.folds(selection.HELD_OUT, selection.FEWEST_FOLDS)
             search = selection.Search(fitter, folds, fixed, self.verbose)
-            settings = search.run(prior)
-            self.candidates_ = [{**vars(s), "error": float(e)} for s, e in search.tried.values()]
+            settings, tried = search.run(prior)
+            self.candidates_ = search.candidates()
         model = fitter.model(settings, training.whole)
         if self.calibrate:
-            settled = replace(settings, inference=model.inference)
-            model = replace(model, calibration=calibration.calibrate(fitter, settled, folds))
+            model = replace(model, calibration=calibration.calibrate(fitter, tried, folds))
         self._keep(fitter, settings, model)
         return self
 
@@ -318,14 +314,9 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         self.likelihood_, self.inference_ = settings.likelihood, model.inference
         self.tempering_, self.correlated_noise_ = settings.tempering, settings.correlated_noise
         self.conditional_steps_, self.calibration_ = settings.conditional_steps, model.calibration
-        prior = settings.prior
-        if isinstance(prior, LabelPrior) and isinstance(model.prior, Walk):
-            self.prior_: Prior = prior.settled(model.prior)
-        else:
-            n_states = prior.get_params()["n_states"] or default_states(
-                len(fitter.training.labelled)
-            )
-            self.prior_ = clone(prior).set_params(n_states=n_states)
+        self.prior_ = settings.prior
+        if isinstance(self.prior_, LabelPrior) and isinstance(model.prior, Walk):
+            self.prior_ = self.prior_.settled(model.prior)
         self.length_scales_ = np.full(self.n_features_in_, np.nan)
         if fitter.kernel.tuned:
             self.length_scales_[self._screen.units] = (
@@ -386,7 +377,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         small = n_rows <= 64 or n_rows * len(self.nodes_) <= SMALL
         dtype = torch.float64 if small else torch.float32
         like = torch.empty(0, dtype=dtype, device=check_device(self.device))
-        return Engine(self._under(prior), like, self._flat, exposure, verbose)
+        return Engine(self._under(prior), like, None, self._flat, exposure, verbose)
 
     def _posterior(
         self,

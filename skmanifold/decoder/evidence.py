@@ -184,7 +184,9 @@ def prepare(model: Model, like: Tensor, exposure: float) -> tuple[NodeLikelihood
         states = emission.tuning.kernel.coordinates(grid.manifold.embed(grid.nodes))
     nodes = wide.new_tensor(states)
     moments = emission.tuning.moments(nodes, exposure)
-    likelihood = emission.likelihood.for_decoding(exposure, moments)
+    # Widening the counts' noise gains a chain nothing, and doubles its cost.
+    doubt = moments if emission.states is None else Moments(moments.mean, 0 * moments.variance)
+    likelihood = emission.likelihood.for_decoding(exposure, doubt)
     channels = [Channel(emission.tempering * (1 - emission.share), likelihood, emission.tuning)]
     if emission.correlated is not None:
         channels.append(Channel(emission.tempering * emission.share, *emission.correlated[1:]))

@@ -11,13 +11,15 @@ import numpy as np
 import torch
 from sklearn.gaussian_process import kernels
 
-from skmanifold.decoder.conditional import fit_correction
-from skmanifold.decoder.evidence import Bins
+from skmanifold.decoder.conditional import train_conditionally
+from skmanifold.decoder.engine import Engine
+from skmanifold.decoder.evidence import Bins, Source
 from skmanifold.decoder.model import Model
 from skmanifold.decoder.noise import fit_noise
 from skmanifold.decoder.resolution import choose_inference, measure
 from skmanifold.decoder.states import States, make_states
 from skmanifold.decoder.training import Fold, Training
+from skmanifold.inference.transition import Moves
 from skmanifold.likelihoods.correlated import Correlated, Scores, fit_innovation
 from skmanifold.manifolds.grid import Grid
 from skmanifold.priors import Empirical, LabelPrior, Prior
@@ -36,7 +38,7 @@ T = TypeVar("T")
 # Inducing points over the states of a chain: one for this many states.
 STATES_PER_INDUCING, FEWEST_INDUCING = 3, 200
 # Correlations are estimated from at most this many rows.
-CORRELATION_ROWS = 15_000
+CORRELATION_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Fitter:
         sites = merge(self.coordinates(training.labels), grid.dimension)
         bases = Bases(self.kernel, sites.points, grid.dimension, n_inducing, device)
         self.labels = Space("labels", sites, bases)
-        self.likelihoods, tuning = fit_noise(
+        self.likelihoods, tuning, self.persistence = fit_noise(
             likelihood, bases, sites, training.activity, training.weights
         )
         self.likelihood = next(iter(self.likelihoods))
@@ -120,10 +122,12 @@ class Fitter:
         activity = self.training.activity.astype(np.float32)
         return self.scoring(activity, self.training.steps, self.scoring.rest())
 
-    def bins(self, model: Model, rows: np.ndarray) -> Bins:
-        """These training rows, as the model reads them."""
-        scores = self.scores[rows] if model.emission.correlated else None
-        return Bins(self.training.activity[rows], scores)
+    def held_out(self, settings: Settings, fold: Fold) -> tuple[Engine, Source]:
+        """The fold's model, ready to run, and the rows that it is to decode."""
+        model = self.model(settings, fold)
+        moves = self._once(id(model.prior), lambda: Moves(model.prior, self.like, rough=True))
+        scores = self.scores[fold.rows] if model.emission.correlated else None
+        return Engine(model, self.like, moves), Bins(self.training.activity[fold.rows], scores).take
 
     def _states(self, prior: Empirical) -> Space:
         activity = np.nan_to_num(self.scores[:, : self.training.activity.shape[1]])
@@ -135,7 +139,9 @@ class Fitter:
         return Space(_name(prior), states.sites, bases, states)
 
     def _tuning(self, space: Space, fold: Fold, values: np.ndarray, counts: bool) -> TuningCurves:
-        totals = space.sites.totals(values, fold.weights)
+        # A chain's states and history already account for what persists.
+        weights = fold.weights / (self.persistence if space.states is None else 1)
+        totals = space.sites.totals(values, weights)
         return fit_tuning(space.bases, totals, counts, self.length_scale)
 
     def _correlated(self, space: Space, fold: Fold) -> tuple[Scores, Correlated, TuningCurves]:
@@ -167,10 +173,7 @@ class Fitter:
 
     @cached_property
     def _cells(self) -> np.ndarray:
-        """Each row's cell, dithered so that many rows' cells average to their labels."""
-        labels, grid = self.training.labels, self.grid
-        dither = np.random.default_rng(self.seed).uniform(-0.5, 0.5, (len(labels), grid.dimension))
-        return grid.locate(grid.manifold.exp(labels, dither * grid.spacing * grid.covers_manifold))
+        return self.grid.dither(self.training.labels)
 
     def _chain(self, states: States, fold: Fold) -> Chain:
         kept, steps = fold.weights > 0, self.training.steps
@@ -211,7 +214,9 @@ class Fitter:
             inference = "grid"
         else:
             assert isinstance(prior, LabelPrior)
-            dynamics = self._once((_name(prior), fold.name), lambda: self._walk(prior, fold))
+            dynamics = self._once(
+                (_name(prior), prior.temporal or str(fold.name)), lambda: self._walk(prior, fold)
+            )
             if inference == "auto":
                 tempered = replace(self.plain, tempering=settings.tempering)
                 inference = choose_inference(tempered, prior, dynamics)
@@ -235,20 +240,18 @@ class Fitter:
             states=None if space.states is None else space.sites.points,
         )
         model = Model(emission, dynamics, inference)
-        if settings.conditional_steps:
-            bins = Bins(activity, self.scores)
-            basis = space.bases.at(
-                self.length_scale, space.bases.sites.new_tensor(space.sites.rows(fold.weights))
-            )
-            correction = fit_correction(
+        if isinstance(dynamics, Chain) and settings.conditional_steps:
+            correction, shifts = train_conditionally(
                 model,
                 self.training,
-                bins,
+                Bins(activity, self.scores),
                 fold.weights,
                 space.sites,
-                basis,
                 settings.conditional_steps,
                 self.seed,
+                self.like,
             )
-            model = replace(model, emission=replace(emission, correction=correction))
+            model = Model(
+                replace(emission, correction=correction), dynamics.shifted(shifts), inference
+            )
         return model

@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from skmanifold.decoder.posterior import Posterior
-from skmanifold.decoder.readout import Placement, Readout, sharpen
+from skmanifold.decoder.readout import Placement, Readout
 from skmanifold.inference.grid import Segment, draw
 from skmanifold.priors.base import Factors
 from skmanifold.rows import blocks
@@ -42,13 +42,13 @@ class NodePosterior(Posterior):
 
     def _calibrated(self, weights: Tensor) -> tuple[np.ndarray, Tensor]:
         """The means, and the probabilities of the cells."""
-        sharp = sharpen(weights, self._readout.power)
-        return self._readout.mean(sharp), self._readout.cells(sharp)
+        sharp = self._readout.sharpened(weights)
+        return self._readout.mean(sharp), self._readout.blurred(sharp)
 
     @cached_property
     def _mean(self) -> np.ndarray:  # type: ignore[override]
         readout = self._readout
-        means = [readout.mean(sharpen(weights, readout.power)) for _, weights, _ in self._blocks()]
+        means = [readout.mean(readout.sharpened(weights)) for _, weights, _ in self._blocks()]
         return np.concatenate(means)
 
     @cached_property
@@ -91,38 +91,35 @@ class NodePosterior(Posterior):
     def proba(self) -> np.ndarray:
         result = np.empty((self._n_rows, len(self._grid.nodes)))
         for rows, weights, _ in self._blocks():
-            cells = self._readout.cells(sharpen(weights, self._readout.power))
+            cells = self._readout.blurred(self._readout.sharpened(weights))
             out = torch.from_numpy(result[rows])
             out.copy_(cells.T)
             out /= out.sum(dim=1, keepdim=True)
         return result
 
-    def _states(self, n: int, rng: np.random.Generator) -> np.ndarray:
+    def _cells(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """(rows, draws), with the sharpened weights as their marginals."""
+        readout = self._readout
         if self._paths is None:
-            states = np.empty((self._n_rows, n), dtype=np.intp)
+            cells = np.empty((self._n_rows, n), dtype=np.intp)
         else:
-            states = self._paths(n, rng)
-            if self._readout.power == 1:
-                return states
+            cells = _follow(self._paths(n, rng), readout.to_cells, rng)
+            if readout.power == 1:
+                return cells
         for rows, weights, _ in self._blocks():
-            before, after = (
-                weights.cpu().numpy(),
-                sharpen(weights, self._readout.power).cpu().numpy(),
-            )
-            columns = np.broadcast_to(np.arange(before.shape[1])[:, None], states[rows].shape)
+            after = readout.sharpened(weights).cpu().numpy()
+            columns = np.broadcast_to(np.arange(after.shape[1])[:, None], cells[rows].shape)
             if self._paths is None:
-                states[rows] = draw(after, columns, rng)
+                cells[rows] = draw(after, columns, rng)
                 continue
-            # A path keeps each state as often as the new marginal allows: a maximal coupling.
-            at = states[rows], columns
+            # A path keeps each cell as often as the new marginal allows: a maximal coupling.
+            before, at = readout.cells(weights).cpu().numpy(), (cells[rows], columns)
             redrawn = rng.random(columns.shape) * before[at] > after[at]
-            states[rows][redrawn] = draw(np.maximum(after - before, 1e-30), columns[redrawn], rng)
-        return states
+            cells[rows][redrawn] = draw(np.maximum(after - before, 1e-30), columns[redrawn], rng)
+        return cells
 
     def _sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        grid, readout = self._grid, self._readout
-        cells = _follow(self._states(n, rng).T, readout.to_cells, rng)
+        grid, readout, cells = self._grid, self._readout, self._cells(n, rng).T
         part = rng.choice(len(readout.blurs), cells.shape, p=[share for share, _ in readout.blurs])
         for i, (_, factors) in enumerate(readout.blurs):
             cells[part == i] = _follow(cells[part == i], factors, rng)

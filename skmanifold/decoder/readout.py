@@ -25,54 +25,51 @@ def sharpen(weights: Tensor, power: float) -> Tensor:
     return raised.div_(raised.sum(dim=0))
 
 
-def to_cells(prior: Walk | Chain) -> Factors:
-    """The matrices from a prior's states to its grid's cells."""
-    return [prior.readout] if isinstance(prior, Chain) else []
-
-
 def blurring(grid: Grid, width: np.ndarray | None) -> Factors:
     """The matrices of a Gaussian blur with these standard deviations."""
     return [] if width is None else grid.diffusion(width**2)
 
 
 class Readout:
-    """The linear part of a calibration: states to cells, then a mixture of two blurs."""
+    """States to cells, then a calibration: a power, and a mixture of two blurs."""
 
     def __init__(self, prior: Walk | Chain, calibration: Calibration, like: Tensor) -> None:
         self.grid, self.power, self.like = prior.grid, calibration.power, like
-        self.to_cells = to_cells(prior)
+        self.to_cells: Factors = [prior.readout] if isinstance(prior, Chain) else []
+        self.cells = MatrixProduct(transposed(self.to_cells), like)
         self.blurs = [(1 - calibration.tail, blurring(self.grid, calibration.blur))]
         if calibration.tail:
             self.blurs.append((calibration.tail, blurring(self.grid, calibration.tail_blur)))
 
-    @cached_property
-    def _forward(self) -> list[MatrixProduct]:
-        stages = [self.to_cells, *(factors for _, factors in self.blurs)]
-        return [MatrixProduct(transposed(factors), self.like) for factors in stages]
+    def sharpened(self, weights: Tensor) -> Tensor:
+        """(cells, rows) from (states, rows), before the blurs."""
+        return sharpen(self.cells(weights), self.power)
 
-    def cells(self, weights: Tensor) -> Tensor:
-        """(cells, rows) from sharpened weights, (states, rows)."""
-        sharp = self._forward[0](weights)
-        if len(self.blurs) == 1:
-            return self._forward[1](sharp)
-        return self._forward[2](sharp).lerp_(self._forward[1](sharp), self.blurs[0][0])
+    @cached_property
+    def _blurs(self) -> list[MatrixProduct]:
+        return [MatrixProduct(transposed(factors), self.like) for _, factors in self.blurs]
+
+    def blurred(self, sharpened: Tensor) -> Tensor:
+        """The probabilities of the cells."""
+        core, *tail = (blur(sharpened) for blur in self._blurs)
+        return tail[0].lerp_(core, self.blurs[0][0]) if tail else core
 
     @cached_property
     def _embedding(self) -> tuple[np.ndarray, Tensor]:
-        """An origin, and the expected embedding under each state as measured from it."""
+        """An origin, and where the blurs take each cell on average, as measured from it."""
         vectors = self.grid.manifold.embed(self.grid.nodes)
         origin, expected = vectors.mean(axis=0), []
         for share, factors in self.blurs:
             part = share * (vectors - origin)
-            for factor in (self.to_cells + factors)[::-1]:
+            for factor in factors[::-1]:
                 part = factor @ part
             expected.append(part)
         return origin, self.like.new_tensor(np.sum(expected, axis=0).T)
 
-    def mean(self, weights: Tensor) -> np.ndarray:
-        """The mean label of each column of sharpened weights."""
+    def mean(self, sharpened: Tensor) -> np.ndarray:
+        """The mean label of each row, which does not need the blurs to be carried out."""
         origin, expected = self._embedding
-        return self.grid.manifold.project((expected @ weights).cpu().numpy().T + origin)
+        return self.grid.manifold.project((expected @ sharpened).cpu().numpy().T + origin)
 
 
 class Placement(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -10,25 +10,36 @@ import numpy as np
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
-from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.fitter import Fitter, Settings
+from skmanifold.decoder.states import default_states
 from skmanifold.decoder.training import Fold
 from skmanifold.priors import Autoregressive, Brownian, Empirical, Occupancy, Prior, Uniform
 
-#: About how many rows are held out to choose on.
-HELD_OUT = 4000
+#: About how many rows are held out to choose on, and the fewest folds that they come from.
+HELD_OUT, FEWEST_FOLDS = 7500, 3
+# A candidate replaces the best so far if it gains this many standard errors, which come from
+# blocks of this many rows. It is dropped early once it is behind by this many.
+GAIN, BLOCK_ROWS, HOPELESS = 0.8, 150, 2.0
+# Conditional training does better with more states and rows than it is tried with, so it stays
+# unless it clearly loses.
+CONDITIONAL_GAIN = -1.5
+# If one walk on the labels has this many times the chain's error, no other is tried.
+FAR_BEHIND = 1.25
 # Labels whose steps keep this share of the variance of shuffled labels' are independent trials.
 INDEPENDENT = 0.7
 # Where the search starts on real neurons, and the other values that it tries.
-START = {"tempering": 0.5, "correlated_noise": 0.7, "conditional_steps": 0}
+START = {"tempering": 0.5, "correlated_noise": 0.7}
+# Counts as sparse as place cells' come in bursts, and are far from Gaussian even as roots.
+SPARSE, SPARSE_START = 0.2, {"tempering": 0.3, "correlated_noise": 0.0}
 STATE = {"motion": 0.3, "speed": 0.0, "slow_state": 0.0}
-OTHER_STATES = {"slow_state": 0.3, "speed": 0.25}
-SHARES = (0.0, 1.0)
+OTHER_STATES = {"slow_state": 0.25, "speed": 0.25}
 TEMPERING_RUNG, TEMPERING_RANGE = 2**0.75, (0.05, 1.0)
 ORDER = 3
-CONDITIONAL_STEPS = 24
+CONDITIONAL_STEPS, TRIAL_STEPS = 24, 14
 # With fewer labelled rows than this, conditional training only learns their noise.
 CONDITIONAL_ROWS = 6000
+# Chains are compared with at most this many states, at a fraction of the cost.
+TRIAL_STATES = 400
 
 
 class Search:
@@ -38,90 +49,124 @@ class Search:
         self, fitter: Fitter, folds: list[Fold], fixed: dict[str, Any], verbose: bool
     ) -> None:
         self.fitter, self.folds, self.fixed = fitter, folds, fixed
-        self.tried: dict[Hashable, tuple[Settings, float]] = {}
-        self._bar = tqdm(desc="choosing settings", unit="model", disable=not verbose)
+        self.n_rows = len(fitter.training.labelled)
+        self._tried: dict[Hashable, tuple[Settings, list[np.ndarray]]] = {}
+        self._bar = tqdm(desc="choosing settings", unit="fit", disable=not verbose)
 
-    def error(self, settings: Settings) -> float:
-        """The mean geodesic error on the held-out rows."""
-        if not self.folds:
-            return 0.0
-        if settings.key not in self.tried:
-            fitter, training = self.fitter, self.fitter.training
-            errors = []
-            for fold in self.folds:
-                model = fitter.model(settings, fold)
-                bins = fitter.bins(model, fold.rows)
-                mean = Engine(model, fitter.like).posterior(bins.take, fold.steps).mean
-                errors.append(training.manifold.distance(mean, training.labels[fold.rows]))
-            weights = training.weights[np.concatenate([fold.rows for fold in self.folds])]
-            self.tried[settings.key] = settings, np.average(np.concatenate(errors), weights=weights)
+    def candidates(self) -> list[dict[str, Any]]:
+        """What was tried, with its mean error on the first `n_folds` folds."""
+        return [
+            {
+                **vars(settings),
+                "error": float(np.concatenate(errors).mean()),
+                "n_folds": len(errors),
+            }
+            for settings, errors in self._tried.values()
+        ]
+
+    def _errors(self, settings: Settings, n_folds: int) -> np.ndarray:
+        """The mean geodesic error in each block of the first folds."""
+        errors = self._tried.setdefault(settings.key, (settings, []))[1]
+        training = self.fitter.training
+        for fold in self.folds[len(errors) : n_folds]:
+            engine, source = self.fitter.held_out(settings, fold)
+            mean, weights = engine.posterior(source, fold.steps).mean, training.weights[fold.rows]
+            distances = training.manifold.distance(mean, training.labels[fold.rows])
+            parts = np.array_split(
+                np.flatnonzero(weights), max(2, np.count_nonzero(weights) // BLOCK_ROWS)
+            )
+            errors.append(np.array([np.average(distances[p], weights=weights[p]) for p in parts]))
             self._bar.update()
-        return self.tried[settings.key][1]
+        return np.concatenate(errors[:n_folds])
+
+    def _better(self, best: Settings, other: Settings, gain: float = GAIN) -> Settings:
+        if other.key == best.key or not self.folds:
+            return best
+        for n in range(1, len(self.folds) + 1):
+            gains = self._errors(best, n) - self._errors(other, n)
+            error = gains.std(ddof=1) / np.sqrt(len(gains))
+            if len(gains) > 3 and gains.mean() < (min(gain, 0) - HOPELESS) * error:
+                return best
+        return other if gains.mean() > gain * error else best
 
     def _with(self, settings: Settings, **changes: Any) -> Settings:
-        """The changes, but for those to what the user set."""
+        """With these changes, but for those to what the user set."""
         changed = replace(settings, **{**changes, **self.fixed})
         chain = isinstance(changed.prior, Empirical)
         return changed if chain else replace(changed, conditional_steps=0)
 
-    def _best(self, candidates: Iterable[Settings]) -> Settings:
-        distinct = list({settings.key: settings for settings in candidates}.values())
-        return min(distinct, key=self.error) if len(distinct) > 1 else distinct[0]
+    def _start(self, prior: Prior) -> Settings:
+        """Tempering already allows for overdispersion, so counts start as Poisson."""
+        likelihood = "poisson" if "poisson" in self.fitter.likelihoods else self.fitter.likelihood
+        tuning = self.fitter.plain.tuning
+        sparse = tuning.squared and np.mean(tuning.level**2) < SPARSE
+        return self._with(Settings(prior, likelihood), **(SPARSE_START if sparse else START))
+
+    def _chain(self, prior: Empirical) -> Settings:
+        first = {**STATE, "n_states": min(TRIAL_STATES, default_states(self.n_rows))}
+        unset = {name: value for name, value in first.items() if getattr(prior, name) is None}
+        return self._start(clone(prior).set_params(**unset))
+
+    def _families(self) -> list[Settings]:
+        """A start for each prior that the labels allow, and the textbook model."""
+        training = self.fitter.training
+        labels = training.labels[training.labelled]
+        shuffled = training.manifold.log(labels, np.random.default_rng(0).permutation(labels)) ** 2
+        spread = training.manifold.pool(shuffled.mean(axis=0))
+        if (self.fitter.motion.step_variance >= INDEPENDENT * spread).all():
+            textbook: Prior = Occupancy()
+            starts = [self._start(Occupancy()), self._start(Uniform())]
+        else:
+            textbook = Brownian()
+            starts = [
+                self._chain(Empirical()),
+                self._start(Brownian()),
+                self._start(Autoregressive(ORDER)),
+            ]
+        # With too few rows to compare them on, the first stands.
+        starts.insert(
+            len(starts) if self.folds else 0, self._with(Settings(textbook, self.fitter.likelihood))
+        )
+        return [s for s in starts if self.fixed.get("inference") in (None, *s.prior.inferences)]
 
     def _tune_noise(self, best: Settings) -> Settings:
-        best = self._best([best, *(self._with(best, correlated_noise=share) for share in SHARES)])
-        for rung in () if "tempering" in self.fixed else (1 / TEMPERING_RUNG, TEMPERING_RUNG):
-            start = best
-            while True:
-                tempering = round(float(np.clip(best.tempering * rung, *TEMPERING_RANGE)), 3)
-                if self.error(step := self._with(best, tempering=tempering)) >= self.error(best):
-                    break
-                best = step
+        other = (SPARSE_START if best.correlated_noise else START)["correlated_noise"]
+        best = self._better(best, self._with(best, correlated_noise=other))
+        for rung in (1 / TEMPERING_RUNG, TEMPERING_RUNG):
+            start, last = best, None
+            while best is not last:
+                tempering = round(float(np.clip(best.tempering * rung, *TEMPERING_RANGE)), 2)
+                last, best = best, self._better(best, self._with(best, tempering=tempering))
             if best is not start:
                 break
         return best
 
-    def _start(self, prior: Prior) -> Settings:
-        """Tempering already allows for overdispersion, so counts start as Poisson."""
-        likelihood = "poisson" if "poisson" in self.fitter.likelihoods else self.fitter.likelihood
-        return self._with(Settings(prior, likelihood), **START)
-
-    def _chain(self, prior: Empirical) -> Settings:
-        """The first candidate with an empirical prior."""
-        unset = {name: value for name, value in STATE.items() if getattr(prior, name) is None}
-        return self._start(clone(prior).set_params(**unset))
-
-    def _tune_state(self, best: Settings, given: Empirical) -> Settings:
-        for name, value in OTHER_STATES.items():
-            if getattr(given, name) is None:
-                other = replace(best, prior=clone(best.prior).set_params(**{name: value}))
-                best = self._best([best, other])
-        return best
-
-    def _candidates(self) -> list[Settings]:
-        """One start for each family of priors that the labels allow."""
-        motion, training = self.fitter.motion, self.fitter.training
-        labels = training.labels[training.labelled]
-        shuffled = training.manifold.log(labels, np.random.default_rng(0).permutation(labels)) ** 2
-        spread = training.manifold.pool(shuffled.mean(axis=0))
-        priors: list[Prior] = [Brownian(), Autoregressive(ORDER)]
-        if (motion.step_variance >= INDEPENDENT * spread).all():
-            priors = [Occupancy(), Uniform()]
-        starts = [self._with(Settings(priors[0], self.fitter.likelihood))]
-        starts += [self._start(prior) for prior in priors]
-        if priors[0].temporal:
-            starts.append(self._chain(Empirical()))
-        inference = self.fixed.get("inference")
-        return [s for s in starts if inference is None or inference in s.prior.inferences]
-
-    def run(self, prior: Prior | None) -> Settings:
-        """The best settings for this prior, or for any if it is None."""
+    def run(self, prior: Prior | None) -> tuple[Settings, Settings]:
+        """The best settings for this prior, or for any if it is None, and those as they were tried."""
         given = prior if isinstance(prior, Empirical) else Empirical()
-        best = self._best(self._candidates()) if prior is None else self._chain(given)
-        best = self._tune_noise(best)
+        best, *others = self._families() if prior is None else [self._chain(given)]
+        for other in others:
+            best = self._better(best, other)
+            if (
+                isinstance(best.prior, Empirical)
+                and self.folds
+                and self._errors(other, 1).sum() > FAR_BEHIND * self._errors(best, 1).sum()
+            ):
+                break
+        final = best = self._tune_noise(best)
         if isinstance(best.prior, Empirical):
-            best = self._tune_state(best, given)
-            if len(self.fitter.training.labelled) >= CONDITIONAL_ROWS:
-                best = self._best([best, self._with(best, conditional_steps=CONDITIONAL_STEPS)])
+            for name, value in OTHER_STATES.items():
+                if getattr(given, name) is None:
+                    changed = clone(best.prior).set_params(**{name: value})
+                    best = self._better(best, replace(best, prior=changed))
+            if self.n_rows >= CONDITIONAL_ROWS:
+                trained = self._with(best, conditional_steps=TRIAL_STEPS)
+                best = self._better(best, trained, CONDITIONAL_GAIN)
+            n_states = given.n_states or default_states(self.n_rows)
+            final = self._with(
+                best,
+                prior=clone(best.prior).set_params(n_states=n_states),
+                conditional_steps=CONDITIONAL_STEPS if best.conditional_steps else 0,
+            )
         self._bar.close()
-        return best
+        return final, best

@@ -22,7 +22,7 @@ SHARED_AMONG, SOFTNESS = 4, 0.1
 # Slow components: how many, over how many bins, and the states that they are a residual of.
 N_SLOW, SLOW_BINS, COARSE_STATES = 2, 10.0, 100
 # k-means sees at most this many rows for each state.
-KMEANS_ROWS = 12
+KMEANS_ROWS = 20
 # Places that training never saw get states from a grid of this share of the number of states.
 UNSEEN_SHARE = 0.2
 # Motion is not smoothed across a gap of more bins than this.
@@ -69,7 +69,7 @@ def make_states(
         training.manifold, training.labels[labelled], round(UNSEEN_SHARE * n_states) + 2
     )
     unseen = np.delete(coarse.nodes, coarse.locate(training.labels[labelled]), axis=0)
-    if len(unseen) and UNSEEN_SHARE:  # they move as the nearest state does
+    if len(unseen):  # they move as the nearest state does
         places = coordinates(unseen)
         motion = centres[nearest(places, centres[:, : path.shape[1]])[0][:, 0], path.shape[1] :]
         centres, homes = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,8 +14,8 @@ from skmanifold.manifolds import Manifold
 PARTS = 5
 # With fewer labelled rows than this, held-out blocks say too little to act on.
 FEWEST_TO_VALIDATE = 30
-# Held-out rows come from at least this many places in the recording.
-FEWEST_BLOCKS = 8
+# Of a part that is too long to decode, this many runs are.
+RUNS = 4
 
 
 class Fold(NamedTuple):
@@ -51,23 +50,25 @@ class Training:
         """The steps of these rows as a sequence of their own, which restarts where it skips."""
         return np.where(np.diff(rows, prepend=-2) == 1, self.steps[rows], np.inf)
 
-    def folds(self, n_rows: int) -> list[Fold]:
-        """As few folds as it takes to hold out about `n_rows` rows, or every row if fewer."""
+    def folds(self, n_rows: int, fewest: int) -> list[Fold]:
+        """Folds that each hold out one contiguous part, of which about `n_rows` in all are decoded.
+
+        Parts are long, since a recording drifts and new rows will be far from the training rows.
+        """
         labelled = self.labelled
         if len(labelled) < FEWEST_TO_VALIDATE:
             return []
-        n_folds = min(PARTS, math.ceil(0.8 * n_rows * PARTS / len(labelled)))
-        per_fold = 1 if n_folds == PARTS else math.ceil(FEWEST_BLOCKS / n_folds)
-        blocks = np.array_split(labelled, PARTS * per_fold)
-        longest = math.ceil(n_rows / (n_folds * per_fold))
-        folds = []
+        n_folds = int(np.clip(n_rows * PARTS // (2 * len(labelled)) + 1, fewest, PARTS))
+        parts, folds = np.array_split(labelled, PARTS), []
         for i in range(n_folds):
-            held = blocks[(2 * i + 1) * PARTS // (2 * n_folds) :: PARTS]
+            held = parts[(2 * i + 1) * PARTS // (2 * n_folds)]
             weights = self.weights.copy()
-            weights[np.concatenate(held)] = 0
-            middles = [block[max(0, (len(block) - longest) // 2) :][:longest] for block in held]
-            # Unlabelled rows within a block are decoded too, unless they would swamp it.
-            runs = [np.arange(m[0], m[-1] + 1) if np.ptp(m) < 4 * len(m) else m for m in middles]
+            weights[held] = 0
+            runs = [held]
+            if len(held) > n_rows / n_folds:
+                runs = [run[: n_rows // (n_folds * RUNS)] for run in np.array_split(held, RUNS)]
+            # Unlabelled rows within a run are decoded too, unless they would swamp it.
+            runs = [np.arange(r[0], r[-1] + 1) if np.ptp(r) < 4 * len(r) else r for r in runs]
             rows = np.concatenate(runs)
             folds.append(Fold(i, weights, rows, self.steps_of(rows)))
         return folds

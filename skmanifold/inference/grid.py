@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -71,7 +70,7 @@ def _backward(values: Tensor, steps: np.ndarray, moves: Moves) -> Tensor:
     # The padding after the last row is a stretch of its own, so it sends nothing back.
     leaving = _fold_steps(np.append(steps, np.inf), values)
     flat = torch.ones_like(moves.initial)
-    return scan(values, leaving, partial(moves, backward=True), flat, backward=True)
+    return scan(values, leaving, moves, flat, backward=True)
 
 
 def _from_beyond(evidence: Evidence, steps: np.ndarray, moves: Moves, start: int) -> Tensor:
@@ -83,7 +82,11 @@ def _from_beyond(evidence: Evidence, steps: np.ndarray, moves: Moves, start: int
         first = values[0, :, :1] * _backward(values, steps[rows], moves)[0, :, :1]
         message, shorter = moves(steps[start], backward=True)(first), message
         too_far = 2 * values.numel() > SEGMENT_CELLS[values.device.type]
-        if rows.stop == len(steps) or too_far or (shorter is not None and agree(shorter, message)):
+        if (
+            rows.stop == len(steps)
+            or too_far
+            or (shorter is not None and agree(shorter, message, moves.rough))
+        ):
             return message[:, 0]
         reach *= 3
 

@@ -8,19 +8,19 @@ message until they rejoin what they had, so the result is that of one sequential
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from skmanifold.inference.transition import Move
+from skmanifold.inference.transition import Move, Moves
 
 # A chain needs some tens of rows to forget its start, so shorter chunks are all rerun.
-MIN_LENGTH = 48
+MIN_LENGTH = 40
 # Nodes times chunks: enough to hide the cost of a call, and still inside a core's cache.
 BATCH_CELLS = {"cpu": 2**16, "cuda": 2**21}
-CHECK_EVERY = 6
+CHECK_EVERY = 4
+ROUGH_TOLERANCE = 0.01
 TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-9}
 
 
@@ -44,7 +44,7 @@ def unfold(folded: Tensor, n_rows: int) -> Tensor:
 def scan(
     likelihood: Tensor,
     steps: np.ndarray,
-    move: Callable[[float], Move],
+    moves: Moves,
     first: Tensor,
     backward: bool = False,
 ) -> Tensor:
@@ -57,12 +57,12 @@ def scan(
     order = range(length)[:: -1 if backward else 1]
     levels, counts = np.unique(steps, return_counts=True)
     usual = levels[counts.argmax()]
-    usual_move = move(usual)
+    usual_move = moves(usual, backward)
     unusual: dict[int, list[tuple[Move, Tensor]]] = defaultdict(list)
     for t in np.flatnonzero((steps != usual).any(axis=1)).tolist():
         for level in set(steps[t].tolist()) - {usual}:
             columns = torch.as_tensor(np.flatnonzero(steps[t] == level), device=first.device)
-            unusual[t].append((move(level), columns))
+            unusual[t].append((moves(level, backward), columns))
 
     messages = likelihood.new_empty((length + 1, n_nodes, chunks))
     reaching, leaving = (messages[1:], messages[:-1]) if backward else (messages[:-1], messages[1:])
@@ -76,7 +76,7 @@ def scan(
             usual_move(filtered, out=out_of[t])
             for other_move, columns in unusual.get(t, ()):
                 out_of[t][:, columns] = other_move(filtered[:, columns])
-            if before is not None and agree(before, out_of[t]):
+            if before is not None and agree(before, out_of[t], moves.rough):
                 return reaching
         if backward:
             starts[:, :-1] = ends[:, 1:]
@@ -85,6 +85,8 @@ def scan(
     return reaching
 
 
-def agree(old: Tensor, new: Tensor) -> bool:
+def agree(old: Tensor, new: Tensor, rough: bool) -> bool:
     """Whether messages match at every node, however unlikely: later rows may single it out."""
+    if rough:
+        return bool((old - new).abs_().sum(dim=0).div_(new.sum(dim=0)).mean() < ROUGH_TOLERANCE)
     return bool((old / new).sub_(1).abs_().amax() < TOLERANCE[new.dtype])

@@ -83,13 +83,16 @@ class Move:
 
 
 class Moves:
-    """A prior's move for each length of step, built when it is first needed."""
+    """A prior's move for each length of step, built when it is first needed.
+
+    A `rough` scan stops once the likely nodes agree, which is enough while choosing settings.
+    """
 
     #: Enough for every step of a regular recording, and a bound on a stream's memory.
     KEPT = 64
 
-    def __init__(self, prior: Walk | Chain, like: Tensor) -> None:
-        self.temporal = prior.temporal
+    def __init__(self, prior: Walk | Chain, like: Tensor, rough: bool = False) -> None:
+        self.temporal, self.rough = prior.temporal, rough
         self.initial = like.new_tensor(prior.initial)
         self._prior = prior
         self._factors: dict[float, Factors | None] = {}

@@ -12,6 +12,8 @@ from skmanifold.neighbours import nearest
 
 # A step's weight is dropped below exp(-CUTOFF): 4.5 standard deviations.
 CUTOFF = 10.0
+# A step finer than the nodes needs only the nearest of them.
+NARROW_CUTOFF = 5.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class Axis:
         # Take the narrowest step that the nodes can show, and make it just that much rarer.
         width = max(variance, 0.3 * self.spacing**2)
         exponent = squared * np.float32(0.5 / width)
-        matrix = np.exp(-np.minimum(exponent, 2 * CUTOFF)) * (exponent < CUTOFF)
+        matrix = np.exp(-np.minimum(exponent, 2 * CUTOFF)) * (
+            exponent < (CUTOFF if variance == width else NARROW_CUTOFF)
+        )
         matrix /= matrix.sum(axis=1, keepdims=True)
         if variance < width:
             shown = np.median(np.einsum("ij,ij->i", matrix, squared)) / self.dimension

@@ -90,6 +90,11 @@ class Grid:
         cells = [axis.locate(part) for axis, part in self.split(points)]
         return np.ravel_multi_index(cells, self.shape)
 
+    def dither(self, points: np.ndarray) -> np.ndarray:
+        """A cell for each point, picked so that the cells of many points average to them."""
+        offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (len(points), self.dimension))
+        return self.locate(self.manifold.exp(points, offsets * self.spacing * self.covers_manifold))
+
     def diffusion(self, variance: np.ndarray) -> list[sparse.csr_array | np.ndarray]:
         """Matrices whose product is a Gaussian step with these variances along the tangent."""
         edges = np.cumsum([axis.dimension for axis in self.axes])[:-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -20,8 +20,12 @@ VELOCITY_BINS, SPEED_BINS, PAST_BINS, FUTURE_BINS = 1.0, 4.0, 8, 4
 # The size of the acceleration, the recent path and the coming path, as shares of the velocity's.
 PATH_SIZE = 0.6
 # Each state also steps to this many of its nearest, with the weight of this many observed steps.
-NEIGHBOURS, PSEUDO_STEPS = 8, 0.1
+NEIGHBOURS, PSEUDO_STEPS = 8, 0.4
+# A state that no row visits counts as this many visits.
+UNSEEN_VISITS = 0.05
 RAREST_STEP = 1e-3
+# A cell's worth of labels that is moved lands in this many pieces.
+DITHERS = 4
 # After a gap of more bins than this the chain starts afresh.
 LONGEST_GAP = 40
 
@@ -140,14 +144,25 @@ class Chain:
         n_states, n_nodes = len(states), len(grid.nodes)
         rows = np.flatnonzero(linked)
         near = nearest(states, states, NEIGHBOURS)[0]
-        wander = membership(near, np.full(near.shape, PSEUDO_STEPS / near.shape[1]), n_states)
+        visits = members.sum(axis=1) + UNSEEN_VISITS
+        wander = PSEUDO_STEPS * normalise(membership(near, np.minimum(visits, 1)[near], n_states))
         transition = normalise(shares[rows - 1].T @ shares[rows] + wander)
         transition.data[transition.data < RAREST_STEP] = 0
         transition.eliminate_zeros()
         readout = members @ membership(cells, np.ones(len(cells)), n_nodes)
         readout += membership(homes, np.full(n_states, 1e-3), n_nodes)
-        visits = members.sum(axis=1) + PSEUDO_STEPS
         return cls(grid, visits / visits.sum(), normalise(transition), normalise(readout))
+
+    def shifted(self, shifts: np.ndarray) -> Chain:
+        """With each state's labels moved by a vector in the embedding."""
+        grid, entries = self.grid, self.readout.tocoo()
+        manifold, states = grid.manifold, np.repeat(entries.row, DITHERS)
+        vectors = manifold.embed(grid.nodes)[np.repeat(entries.col, DITHERS)] + shifts[states]
+        cells = grid.dither(manifold.project(vectors))
+        readout = sparse.coo_array(
+            (np.repeat(entries.data, DITHERS), (states, cells)), entries.shape
+        )
+        return replace(self, readout=normalise(readout))
 
     def factors(self, step: float) -> Factors | None:
         """Matrices whose product is the transition, or None if the row starts afresh."""

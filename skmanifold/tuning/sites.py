@@ -10,7 +10,7 @@ from scipy import sparse
 from skmanifold.neighbours import centroids, membership
 
 # The side of a cell, in units of the labels' spread: far below any length scale worth fitting.
-CELL = {1: 0.025, 2: 0.05}
+CELL = {1: 0.025, 2: 0.07}
 # In more dimensions few rows share a cell anyway, so they are merged only to meet the limit.
 FINEST_CELL = 0.01
 MOST_SITES = 6000
