@@ -17,7 +17,7 @@ from skmanifold.decoder.evidence import Source
 from skmanifold.decoder.fitter import Fitter, Settings
 from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score
 from skmanifold.decoder.model import Calibration
-from skmanifold.decoder.readout import Placement, blurring, sharpen
+from skmanifold.decoder.readout import Placement, blurring
 from skmanifold.decoder.training import Fold
 from skmanifold.inference.transition import MatrixProduct, transposed
 from skmanifold.rows import spread
@@ -30,10 +30,10 @@ CHANCE = 2.3
 # Neighbouring rows say much the same, so on nodes only this many of them are scored.
 SCORED_ROWS = 1200
 # One nat a row is worth this miss in coverage, and this share of the mean's error, which
-# sharpening moves.
+# narrowing and a blur against a wall both move.
 POINTS_PER_NAT, ERROR_PER_NAT = 0.06, 0.03
 # In units of the held-out error: the blur at a width of 1, and the tail's.
-BLUR, TAIL_BLUR = 0.4, 1.5
+BLUR, TAIL_BLUR = 0.4, 1.2
 WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
 
 Run = tuple[Engine, Source, Fold]
@@ -101,7 +101,7 @@ def _gaussian(fitter: Fitter, runs: list[Run]) -> Family:
 
 def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:
     training, grid, like = fitter.training, fitter.grid, fitter.like
-    weights, labels, means = [], [], []
+    readout, weights, labels, means = runs[0][0].readout, [], [], []
     for engine, source, fold in runs:
         segments = engine.segments(source, fold.steps)
         scored = np.flatnonzero(training.weights[fold.rows])
@@ -117,12 +117,7 @@ def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:
 
     @cache
     def sharpened(power: float) -> torch.Tensor:
-        return sharpen(torch.cat(weights, dim=1), power)
-
-    @cache
-    def log_error(power: float) -> float:
-        moved = runs[0][0].readout.mean(sharpened(power))
-        return float(np.log(grid.manifold.distance(moved, truth).mean() + 1e-300))
+        return readout.narrow(torch.cat(weights, dim=1), power)
 
     @cache
     def widen() -> MatrixProduct:
@@ -143,6 +138,7 @@ def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:
         cells = cores(width) if width > 0 else sharpened(power)
         cells = torch.lerp(cells, tails(power), float(tail)) if tail else cells
         calibration = Calibration(power, float(tail), blur, tail_blur if tail else None)
-        return calibration, log_error(power), *placement.score(cells)
+        error = grid.manifold.distance(readout.mean(cells), truth).mean()
+        return calibration, np.log(error + 1e-300), *placement.score(cells)
 
     return family

@@ -75,13 +75,17 @@ def train_conditionally(
     model: Model,
     training: Training,
     bins: Bins,
+    n_causal: int,
     weights: np.ndarray,
     sites: Sites,
     n_steps: int,
     seed: int,
     like: Tensor,
 ) -> tuple[Correction, np.ndarray]:
-    """From the rows with weight: the correction, and how each state's label moves when embedded."""
+    """From the rows with weight: the correction, and how each state's label moves when embedded.
+
+    The first `n_causal` of the scores do not look ahead.
+    """
     assert bins.scores is not None
     visits = sites.rows(weights)
     smooth, members = (
@@ -141,4 +145,6 @@ def train_conditionally(
     # No gradient holds back a state that no row visits, so it borrows from the nearest that one does.
     visited = np.flatnonzero(visits >= min(1, visits.max()))
     lender = visited[nearest(sites.points, sites.points[visited])[0][:, 0]]
-    return Correction(centre, projection, learned[lender]), moved.T
+    known = scores[rows, :n_causal]
+    causal = np.linalg.solve(known.T @ known + np.eye(n_causal), known.T @ inputs[rows, :-1])
+    return Correction(centre, projection, causal, learned[lender]), moved.T

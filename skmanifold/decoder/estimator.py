@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import RegressorMixin, clone
 from sklearn.gaussian_process import kernels
 from sklearn.utils import Tags, check_random_state
@@ -22,16 +21,15 @@ from skmanifold.decoder.checks import (
     check_prior,
 )
 from skmanifold.decoder.engine import Engine
-from skmanifold.decoder.evidence import Bins, Source
 from skmanifold.decoder.fitter import Fitter, Settings
 from skmanifold.decoder.model import Calibration, Model
 from skmanifold.decoder.posterior import Posterior
 from skmanifold.decoder.resolution import choose_inference, nodes_needed
 from skmanifold.decoder.screen import Screen
+from skmanifold.decoder.source import read_bins, snapshot
 from skmanifold.decoder.stream import Stream
 from skmanifold.decoder.training import Training
 from skmanifold.likelihoods import LIKELIHOODS
-from skmanifold.likelihoods.correlated import WARM_UP
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.manifolds.grid import DEFAULT_NODES, MAX_NODES, Grid
 from skmanifold.metrics import GeodesicScoreMixin
@@ -389,7 +387,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     ) -> Posterior:
         steps = read_steps(times, X.shape[0], self.time_step_)[0]
         engine = self._engine(X.shape[0], prior, exposure, self.verbose)
-        return engine.posterior(_source(X, steps, self._screen, engine), steps, causal)
+        return engine.posterior(read_bins(X, steps, self._screen, engine, causal), steps, causal)
 
     def predict_posterior(
         self,
@@ -420,7 +418,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         Posterior
             With `mean`, `mode`, `std`, `elbo`, `log_density`, `covers` and `sample`.
         """
-        X = _snapshot(self._check_activity(X))
+        X = snapshot(self._check_activity(X))
         return self._posterior(X, times, check_flag("causal", causal), prior, exposure)
 
     def predict(
@@ -512,32 +510,3 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         check_is_fitted(self)
         engine = self._engine(1, prior, exposure, verbose=False)
         return Stream(engine, self._screen, self.time_step_, self._check_bin)
-
-
-def _snapshot(X: Any) -> Any:
-    """A copy that the caller cannot change under a posterior, in a byte a value where it fits."""
-    if not sparse.issparse(X) and X.min() >= 0 and X.max() < 256:
-        compact = X.astype(np.uint8)
-        if all(np.array_equal(compact[rows], X[rows]) for rows in blocks(*X.shape)):
-            return compact
-    return X.copy()
-
-
-def _source(X: Any, steps: np.ndarray, screen: Screen, engine: Engine) -> Source:
-    """Reads any range of rows as the engine needs them, without a copy of all of X."""
-    emission = engine.model.emission
-    narrow = engine.like.dtype == torch.float32 and emission.likelihood.counts
-    dtype = np.float32 if narrow else np.float64
-
-    def read(rows: slice) -> Bins:
-        if emission.correlated is None:
-            return Bins(screen(dense(X[rows]), dtype, engine.exposure))
-        scoring, early = (
-            emission.correlated[0],
-            slice(max(0, rows.start - WARM_UP), rows.stop),
-        )
-        activity = screen(dense(X[early]), dtype)
-        bins = Bins(activity, scoring(activity, steps[early], scoring.rest()))
-        return bins.take(slice(rows.start - early.start, None))
-
-    return read

@@ -100,8 +100,10 @@ class NodeLikelihood:
             s for c in self.channels for s in c.likelihood.statistics(tensor(c.values(bins)))
         ]
         if self.correction is not None and bins.scores is not None:
-            inputs = tensor(bins.scores - self.correction.centre)
-            inputs = inputs @ inputs.new_tensor(self.correction.projection)
+            centre, projection, causal_projection, _ = self.correction
+            projection = projection if bins.scores.shape[1] == len(centre) else causal_projection
+            inputs = tensor(bins.scores - centre[: len(projection)])
+            inputs = inputs @ inputs.new_tensor(projection)
             columns += [inputs, 1 + 0 * inputs[:, :1]]
         missing = np.isnan(bins.activity)
         if not missing.any():

@@ -122,11 +122,17 @@ class Fitter:
         activity = self.training.activity.astype(np.float32)
         return self.scoring(activity, self.training.steps, self.scoring.rest())
 
+    @cached_property
+    def scores_ahead(self) -> np.ndarray:
+        return self.scoring.look_ahead(self.scores, self.training.steps)
+
     def held_out(self, settings: Settings, fold: Fold) -> tuple[Engine, Source]:
         """The fold's model, ready to run, and the rows that it is to decode."""
         model = self.model(settings, fold)
         moves = self._once(id(model.prior), lambda: Moves(model.prior, self.like, rough=True))
-        scores = self.scores[fold.rows] if model.emission.correlated else None
+        scores = None
+        if model.emission.correlated:
+            scores = (self.scores_ahead if model.emission.correction else self.scores)[fold.rows]
         return Engine(model, self.like, moves), Bins(self.training.activity[fold.rows], scores).take
 
     def _states(self, prior: Empirical) -> Space:
@@ -244,7 +250,8 @@ class Fitter:
             correction, shifts = train_conditionally(
                 model,
                 self.training,
-                Bins(activity, self.scores),
+                Bins(activity, self.scores_ahead),
+                self.scores.shape[1],
                 fold.weights,
                 space.sites,
                 settings.conditional_steps,

@@ -15,10 +15,14 @@ from skmanifold.tuning.curves import TuningCurves
 
 
 class Correction(NamedTuple):
-    """Adds weights[state] · [(scores - centre) @ projection, 1] to the log-likelihood."""
+    """Adds weights[state] · [(scores - centre) @ projection, 1] to the log-likelihood.
+
+    The scores look ahead. For those that do not, `causal_projection` puts in the expected future.
+    """
 
     centre: np.ndarray
     projection: np.ndarray
+    causal_projection: np.ndarray
     weights: np.ndarray
 
 
@@ -45,7 +49,7 @@ class Emission:
 class Calibration(NamedTuple):
     """How the posterior is reshaped so that its regions are honest.
 
-    Its weights are raised to `power`, which for a Gaussian divides the covariance. A share `tail`
+    It is narrowed as raising a Gaussian to `power` would narrow it. A share `tail`
     of it is then spread much wider. On nodes the rest is blurred, and both blurs are standard
     deviations along each tangent coordinate, in y's unit.
     """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,15 +15,6 @@ from skmanifold.inference.transition import MatrixProduct, transposed
 from skmanifold.manifolds.grid import Grid
 from skmanifold.priors.base import Factors, Walk
 from skmanifold.priors.empirical import Chain
-
-
-def sharpen(weights: Tensor, power: float) -> Tensor:
-    """Each column raised to a power, and normalised."""
-    if power == 1:
-        return weights
-    raised = weights.clamp(min=1e-30).log2_().mul_(power)
-    raised.sub_(raised.amax(dim=0)).clamp_(min=-60).exp2_()
-    return raised.div_(raised.sum(dim=0))
 
 
 def blurring(grid: Grid, width: np.ndarray | None) -> Factors:
@@ -43,7 +35,33 @@ class Readout:
 
     def sharpened(self, weights: Tensor) -> Tensor:
         """(cells, rows) from (states, rows), before the blurs."""
-        return sharpen(self.cells(weights), self.power)
+        return self.narrow(self.cells(weights), self.power)
+
+    @cached_property
+    def _moments(self) -> Tensor:
+        """Each cell's embedding at unit size, and its squared length: (cells, coordinates + 1)."""
+        manifold, nodes = self.grid.manifold, self.grid.nodes
+        vectors = manifold.embed(nodes)
+        vectors = (vectors - vectors.mean(axis=0)) / manifold.size(nodes)
+        return self.like.new_tensor(np.column_stack([vectors, (vectors**2).sum(axis=1)]))
+
+    def narrow(self, cells: Tensor, power: float) -> Tensor:
+        """Times a Gaussian with each row's own mean and variance, raised to `power` - 1.
+
+        A Gaussian posterior is thereby raised to `power`. Raising the cells themselves would pull
+        the mean toward the mode, which is noisy.
+        """
+        if power == 1:
+            return cells
+        expected = self._moments.T @ cells
+        mean = expected[:-1]
+        variance = (expected[-1] - (mean * mean).sum(dim=0)).clamp_(min=1e-5) / self.grid.dimension
+        slopes = torch.cat([mean, torch.full_like(mean[:1], -0.5)]) * (
+            (power - 1) / math.log(2) / variance
+        )
+        bump = self._moments @ slopes
+        bump.sub_(bump.amax(dim=0)).clamp_(min=-40).exp2_().mul_(cells)
+        return bump.div_(bump.sum(dim=0))
 
     @cached_property
     def _blurs(self) -> list[MatrixProduct]:

@@ -20,6 +20,8 @@ HELD_OUT, FEWEST_FOLDS = 7500, 3
 # A candidate replaces the best so far if it gains this many standard errors, which come from
 # blocks of this many rows. It is dropped early once it is behind by this many.
 GAIN, BLOCK_ROWS, HOPELESS = 0.8, 150, 2.0
+# A larger state must gain this share of the error too: conditional training gets that much anyway.
+STATE_SHARE = 0.02
 # Conditional training does better with more states and rows than it is tried with, so it stays
 # unless it clearly loses.
 CONDITIONAL_GAIN = -1.5
@@ -31,7 +33,7 @@ INDEPENDENT = 0.7
 START = {"tempering": 0.5, "correlated_noise": 0.7}
 # Counts as sparse as place cells' come in bursts, and are far from Gaussian even as roots.
 SPARSE, SPARSE_START = 0.2, {"tempering": 0.3, "correlated_noise": 0.0}
-STATE = {"motion": 0.3, "speed": 0.0, "slow_state": 0.0}
+STATE = {"motion": 0.35, "speed": 0.0, "slow_state": 0.0}
 OTHER_STATES = {"slow_state": 0.25, "speed": 0.25}
 TEMPERING_RUNG, TEMPERING_RANGE = 2**0.75, (0.05, 1.0)
 ORDER = 3
@@ -79,7 +81,9 @@ class Search:
             self._bar.update()
         return np.concatenate(errors[:n_folds])
 
-    def _better(self, best: Settings, other: Settings, gain: float = GAIN) -> Settings:
+    def _better(
+        self, best: Settings, other: Settings, gain: float = GAIN, share: float = 0.0
+    ) -> Settings:
         if other.key == best.key or not self.folds:
             return best
         for n in range(1, len(self.folds) + 1):
@@ -87,7 +91,8 @@ class Search:
             error = gains.std(ddof=1) / np.sqrt(len(gains))
             if len(gains) > 3 and gains.mean() < (min(gain, 0) - HOPELESS) * error:
                 return best
-        return other if gains.mean() > gain * error else best
+        needed = gain * error + share * self._errors(best, n).mean()
+        return other if gains.mean() > needed else best
 
     def _with(self, settings: Settings, **changes: Any) -> Settings:
         """With these changes, but for those to what the user set."""
@@ -158,7 +163,7 @@ class Search:
             for name, value in OTHER_STATES.items():
                 if getattr(given, name) is None:
                     changed = clone(best.prior).set_params(**{name: value})
-                    best = self._better(best, replace(best, prior=changed))
+                    best = self._better(best, replace(best, prior=changed), share=STATE_SHARE)
             if self.n_rows >= CONDITIONAL_ROWS:
                 trained = self._with(best, conditional_steps=TRIAL_STEPS)
                 best = self._better(best, trained, CONDITIONAL_GAIN)

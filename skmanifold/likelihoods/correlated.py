@@ -22,6 +22,8 @@ from skmanifold.timeline import stretches
 
 #: The time constants of the running averages, in bins: bursts, behaviour, and drift.
 MEMORIES = (1.5, 8.0, 60.0)
+# Those of the averages ahead. A chain already sees the next few bins well.
+FORESIGHTS = MEMORIES[1:]
 #: After this many rows the averages have forgotten their start, to 1e-7.
 WARM_UP = 1000
 # Beyond this many directions of the population's past, the cost grows and the error does not fall.
@@ -75,6 +77,16 @@ class Scores:
                 scores[rows, columns], memory[i] = running_mean(recent[rows], bins, memory[i])
         scores[missing.all(axis=1)] = np.nan
         return scores
+
+    def look_ahead(self, scores: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The scores, followed by running averages of the bins after each. This is not causal."""
+        n_units, rank = self.directions.shape
+        coming = np.nan_to_num(scores[::-1, :n_units]) @ self.directions.astype(scores.dtype)
+        ahead = np.empty((len(scores), len(FORESIGHTS), rank), dtype=scores.dtype)
+        for rows in stretches(np.roll(steps > MEMORIES[-1], -1)[::-1]):
+            for i, bins in enumerate(FORESIGHTS):
+                ahead[rows, i] = running_mean(coming[rows], bins, np.zeros((1, rank)))[0]
+        return np.hstack([scores, ahead[::-1].reshape(len(scores), -1)])
 
     def _impute(self, u: np.ndarray, missing: np.ndarray) -> None:
         """Give missing units their expectation under the units that are there."""

@@ -16,9 +16,9 @@ from skmanifold.timeline import stretches
 
 MAX_STATES = 20_000
 # In bins: the smoothing of the velocity, of the speed, and how far back and ahead a path is seen.
-VELOCITY_BINS, SPEED_BINS, PAST_BINS, FUTURE_BINS = 1.0, 4.0, 8, 4
+VELOCITY_BINS, SPEED_BINS, PAST_BINS, FUTURE_BINS = 0.8, 4.0, 8, 4
 # The size of the acceleration, the recent path and the coming path, as shares of the velocity's.
-PATH_SIZE = 0.6
+PATH_SIZE = 0.75
 # Each state also steps to this many of its nearest, with the weight of this many observed steps.
 NEIGHBOURS, PSEUDO_STEPS = 8, 0.4
 # A state that no row visits counts as this many visits.
