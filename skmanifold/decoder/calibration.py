@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import chdtri
 
 from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.evidence import Source
@@ -27,6 +29,8 @@ HELD_OUT, FEWEST_FOLDS = 1600, 2
 LEVELS = np.array([0.5, 0.9])
 # Regions are honest if they miss their level by less than this many standard errors.
 CHANCE = 2.3
+# Neighbouring rows miss together, so short of this many a change must also gain these nats a row.
+BEYOND_DOUBT, LEAST_GAIN = 4.0, 0.01
 # Neighbouring rows say much the same, so on nodes only this many of them are scored.
 SCORED_ROWS = 1200
 # One nat a row is worth this miss in coverage, and this share of the mean's error, which
@@ -46,41 +50,59 @@ def calibrate(fitter: Fitter, settings: Settings, folds: list[Fold]) -> Calibrat
     if not folds:
         return Calibration()
     runs = [(*fitter.held_out(settings, fold), fold) for fold in folds]
-    return _search((_on_nodes if runs[0][0].model.inference == "grid" else _gaussian)(fitter, runs))
+    if runs[0][0].model.inference == "grid":
+        return _search(_on_nodes(fitter, runs), 0.0)
+    return _search(*_gaussian(fitter, runs))
 
 
-def _search(family: Family) -> Calibration:
-    """A pattern search from no change."""
+class Outcome(NamedTuple):
+    """A calibration, its coverage less each level, its typical log-density, and its loss."""
+
+    calibration: Calibration
+    misses: np.ndarray
+    log_density: float
+    loss: float
+    n_rows: int
+
+
+def _search(family: Family, start: float) -> Calibration:
+    """A pattern search from this width. A width and tail of zero change nothing."""
 
     @cache
-    def outcome(width: float, tail: float) -> tuple[Calibration, np.ndarray, float, int]:
+    def outcome(width: float, tail: float) -> Outcome:
         calibration, log_error, log_density, levels = family(width, tail)
         misses = (levels[:, None] <= LEVELS).mean(axis=0) - LEVELS
         # Between rows that are both far out, how far should not decide.
-        typical = np.maximum(log_density, np.quantile(log_density, 0.02)).mean()
+        floor = np.partition(log_density, len(levels) // 50)[len(levels) // 50]
+        typical = np.maximum(log_density, floor).mean()
         loss = (misses**2).sum() / POINTS_PER_NAT**2 + log_error / ERROR_PER_NAT - typical
-        return calibration, misses, loss, len(levels)
+        return Outcome(calibration, misses, typical, loss, len(levels))
 
-    calibration, misses, _, n_rows = outcome(0.0, 0.0)
-    if (np.abs(misses) <= CHANCE * np.sqrt(LEVELS * (1 - LEVELS) / n_rows)).all():
-        return calibration
-    point, stride = np.zeros(2), np.array([1.0, 0.125])
+    plain = outcome(0.0, 0.0)
+    surprise = np.abs(plain.misses / np.sqrt(LEVELS * (1 - LEVELS) / plain.n_rows)).max()
+    if surprise <= CHANCE:
+        return plain.calibration
+    point, stride = np.array([start, 0.0]), np.array([1.0, 0.125])
+    limits = np.transpose([start + np.array(WIDTHS), TAILS])
     for _ in range(3):
         moved = True
         while moved:
             moved = False
             # The direction that the misses point in goes first, and the first gain is taken.
-            core, outer = -np.sign(outcome(*point)[1])
+            core, outer = np.where(outcome(*point).misses < 0, 1, -1)
             for direction in ((core, outer), (core, 0), (0, outer), (-core, outer), (-core, 0)):
-                trial = np.clip(point + stride * direction, *np.transpose([WIDTHS, TAILS]))
-                if outcome(*trial)[2] < outcome(*point)[2]:
+                trial = np.clip(point + stride * direction, *limits)
+                if outcome(*trial).loss < outcome(*point).loss:
                     point, moved = trial, True
                     break
         stride /= 2
-    return outcome(*point)[0]
+    best = outcome(*point)
+    gains = best.log_density > plain.log_density + LEAST_GAIN
+    return (best if gains or surprise > BEYOND_DOUBT else plain).calibration
 
 
-def _gaussian(fitter: Fitter, runs: list[Run]) -> Family:
+def _gaussian(fitter: Fitter, runs: list[Run]) -> tuple[Family, float]:
+    """The family, and the width that fits the median, however far from zero that is."""
     training, distances = fitter.training, []
     for engine, source, fold in runs:
         posterior = engine.posterior(source, fold.steps)
@@ -88,15 +110,13 @@ def _gaussian(fitter: Fitter, runs: list[Run]) -> Family:
         squared = posterior.squared_distances(training.labels[fold.rows])
         distances.append(squared[training.weights[fold.rows] > 0])
     squared, dimension = np.concatenate(distances), fitter.grid.dimension
-    # The search starts from the scale that fits the median, however far off that is.
-    scale = max(float(np.median(squared)) / (dimension - 2 / 3 + 0.12 / dimension), 1e-12)
+    scale = max(float(np.median(squared) / chdtri(dimension, 0.5)), 1e-12)
 
     def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:
-        power = 1 / (scale * 2 ** ((width - 1) / dimension**0.5)) if width or tail else 1.0
-        calibration = Calibration(float(power), float(tail))
+        calibration = Calibration(float(2 ** (-width / dimension**0.5)), float(tail))
         return calibration, 0.0, *radial_score(squared, dimension, calibration)
 
-    return family
+    return family, float(np.log2(scale) * dimension**0.5)
 
 
 def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:

@@ -16,6 +16,9 @@ from skmanifold.inference.grid import Segment, draw
 from skmanifold.priors.base import Factors
 from skmanifold.rows import blocks
 
+# On a CPU, what fits a cache. A power of two would put all nodes of a row on one cache line.
+BLOCK_CELLS = {"cpu": 230_000, "cuda": 50_000_000}
+
 
 class NodePosterior(Posterior):
     """`segments` reruns the smoother. `paths` draws states, (rows, draws), if rows are coupled."""
@@ -36,7 +39,7 @@ class NodePosterior(Posterior):
         """The smoother's weights in pieces that fit a cache, each segment's evidence once."""
         for rows, weights, log_evidence in self._segments():
             width = max(len(weights), len(self._grid.nodes))
-            for part in blocks(weights.shape[1], width, 2**19 if weights.is_cpu else 2**26):
+            for part in blocks(weights.shape[1], width, BLOCK_CELLS[weights.device.type]):
                 shifted = slice(rows.start + part.start, rows.start + part.stop)
                 yield shifted, weights[:, part], 0.0 if part.start else log_evidence
 
@@ -93,7 +96,7 @@ class NodePosterior(Posterior):
         for rows, weights, _ in self._blocks():
             cells = self._readout.blurred(self._readout.sharpened(weights))
             out = torch.from_numpy(result[rows])
-            out.copy_(cells.T)
+            out.copy_(cells.T.contiguous())
             out /= out.sum(dim=1, keepdim=True)
         return result
 

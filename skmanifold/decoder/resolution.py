@@ -13,12 +13,11 @@ from skmanifold.priors.base import Walk
 from skmanifold.rows import spread
 from skmanifold.tuning.curves import TuningCurves
 
-# Below this width, in nodes, rounding to the nodes adds to the error and spoils the regions.
-NARROWEST = 0.45
+# Below this width, in nodes, rounding to the nodes adds to the error and spoils the regions. In
+# three dimensions the nodes are too coarse for a usual step too, and in more they are only a start.
+NARROWEST = {1: 0.45, 2: 0.45, 3: 0.7}
 # A line of nodes is cheap, so it is refined until the posterior is this wide, up to a limit.
 COMFORTABLE, MOST_DOUBLINGS = 0.6, 3
-# In more dimensions than this, nodes give only a start.
-MOST_DIMENSIONS = 3
 MEASURED_ROWS = 50
 
 
@@ -53,5 +52,5 @@ def nodes_needed(emission: Emission, walk: Walk) -> int:
 
 def choose_inference(emission: Emission, prior: Prior, walk: Walk) -> str:
     """What "auto" stands for."""
-    resolved = walk.grid.dimension <= MOST_DIMENSIONS and _width(emission, walk) >= NARROWEST
+    resolved = _width(emission, walk) >= NARROWEST.get(walk.grid.dimension, np.inf)
     return "grid" if resolved and "grid" in prior.inferences else "gaussian"

@@ -14,6 +14,8 @@ from skmanifold.manifolds import Manifold
 PARTS = 5
 # With fewer labelled rows than this, held-out blocks say too little to act on.
 FEWEST_TO_VALIDATE = 30
+# Up to this many labelled rows, fits are quick and every part has its fold.
+MOST_FOR_ALL_FOLDS = 6000
 # Of a part that is too long to decode, this many runs are.
 RUNS = 4
 
@@ -58,7 +60,7 @@ class Training:
         labelled = self.labelled
         if len(labelled) < FEWEST_TO_VALIDATE:
             return []
-        n_folds = int(np.clip(n_rows * PARTS // (2 * len(labelled)) + 1, fewest, PARTS))
+        n_folds = PARTS if len(labelled) <= MOST_FOR_ALL_FOLDS else fewest
         parts, folds = np.array_split(labelled, PARTS), []
         for i in range(n_folds):
             held = parts[(2 * i + 1) * PARTS // (2 * n_folds)]

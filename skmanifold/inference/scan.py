@@ -19,6 +19,8 @@ from skmanifold.inference.transition import Move, Moves
 MIN_LENGTH = 40
 # Nodes times chunks: enough to hide the cost of a call, and still inside a core's cache.
 BATCH_CELLS = {"cpu": 2**16, "cuda": 2**21}
+# A vector register holds this many chunks, which then cost no more than one.
+LANES = 16
 CHECK_EVERY = 4
 ROUGH_TOLERANCE = 0.01
 TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-9}
@@ -26,8 +28,8 @@ TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-9}
 
 def count_chunks(n_rows: int, n_nodes: int, device: torch.device) -> int:
     """How many chunks to fold a sequence into."""
-    chunks = max(1, min(n_rows // MIN_LENGTH, max(16, BATCH_CELLS[device.type] // n_nodes)))
-    return chunks - chunks % 16 if chunks > 16 else chunks  # whole vector registers
+    chunks = min(n_rows // MIN_LENGTH, BATCH_CELLS[device.type] // n_nodes)
+    return max(chunks - chunks % LANES, min(LANES, n_rows // CHECK_EVERY), 1)
 
 
 def fold(rows: Tensor, chunks: int, fill: float = 0.0) -> Tensor:

@@ -40,7 +40,9 @@ class Axis:
         # Sampled at the nodes, a step much finer than their spacing would never leave its node.
         # Take the narrowest step that the nodes can show, and make it just that much rarer.
         width = max(variance, 0.3 * self.spacing**2)
-        exponent = squared * np.float32(0.5 / width)
+        # On a curved manifold, a long step ends in less room than its tangent had.
+        crowding = -float(self.manifold.log_jacobian(np.eye(self.dimension)[0]))
+        exponent = squared * np.float32(max(0.5 / width - crowding, 0))
         matrix = np.exp(-np.minimum(exponent, 2 * CUTOFF)) * (
             exponent < (CUTOFF if variance == width else NARROW_CUTOFF)
         )

@@ -16,7 +16,7 @@ from skmanifold.rows import spread
 
 #: The default number of nodes in each dimension that nodes can cover. 120 has a node on every
 #: multiple of 3°, where the directions of most stimuli lie.
-DEFAULT_NODES = {1: 120, 2: 1600, 3: 2000, 4: 4096}
+DEFAULT_NODES = {1: 120, 2: 1600, 3: 1500, 4: 4096}
 #: In more dimensions, nodes are spread over the training labels alone.
 SCATTERED_NODES = 1000
 MAX_NODES = 250_000

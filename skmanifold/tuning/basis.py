@@ -26,6 +26,7 @@ class Basis(NamedTuple):
     whitened: Tensor  # k(sites, inducing) L⁻ᵀ
     rotation: Tensor  # V
     eigenvalues: Tensor
+    totals: Tensor  # Σ w φ
 
     def project(self, values: Tensor) -> Tensor:
         """Φᵀ values."""
@@ -78,5 +79,8 @@ class Bases:
         key = length_scale, weights.cpu().numpy().tobytes()
         if key not in self._bases:
             eigenvalues, rotation = torch.linalg.eigh(whitened.T @ (weights[:, None] * whitened))
-            self._bases[key] = Basis(length_scale, cholesky, whitened, rotation, eigenvalues.relu())
+            totals = weights @ whitened @ rotation
+            self._bases[key] = Basis(
+                length_scale, cholesky, whitened, rotation, eigenvalues.relu(), totals
+            )
         return self._bases[key]

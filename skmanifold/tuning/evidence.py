@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
+from skmanifold.tuning.basis import Basis
+
 #: Candidates for a = amplitude² / noise variance.
 RATIOS = 2.0 ** np.arange(-12, 25)
 POOLING_ROUNDS = 6
@@ -14,21 +16,23 @@ START = np.diag([1.0, 25.0])
 
 
 def log_evidence(
-    eigenvalues: Tensor, projections: Tensor, noise: Tensor | None, squares: Tensor, n_rows: float
+    basis: Basis, projections: Tensor, noise: Tensor | None, squares: Tensor, n_rows: float
 ) -> Tensor:
-    """log N(z | 0, σ² (a Φ Φᵀ + I)) up to a constant: (ratios, neurons).
+    """log N(z | c, σ² (a Φ Φᵀ + I)), over any constant c and up to another: (ratios, neurons).
 
-    `projections` is Φᵀ z and `squares` is zᵀ z. Without a `noise`, σ² takes its best value.
+    `projections` is Φᵀ z and `squares` is zᵀ z, for centred z. Without a `noise`, σ² takes its
+    best value. Were c fixed, a long length scale would pay for a constant that it is not asked for.
     """
-    ratios = eigenvalues.new_tensor(RATIOS)[:, None]
-    gains = ratios * eigenvalues
-    explained = (ratios / (1 + gains)) @ projections**2
-    complexity = gains.log1p().sum(dim=1, keepdim=True)
+    ratios = projections.new_tensor(RATIOS)[:, None]
+    gains = ratios * basis.eigenvalues
+    shrinkage = ratios / (1 + gains)
+    free = (n_rows - shrinkage @ basis.totals**2).clamp_(min=1e-12 * n_rows)[:, None]
+    explained = shrinkage @ projections**2 + ((shrinkage * basis.totals) @ projections) ** 2 / free
+    complexity = gains.log1p().sum(dim=1, keepdim=True) + free.log()
     if noise is not None:
         return (explained / noise - complexity) / 2
-    return (
-        -(n_rows * (squares - explained).clamp(min=1e-9 * squares + 1e-300).log() + complexity) / 2
-    )
+    left = (squares - explained).clamp(min=1e-9 * squares + 1e-300)
+    return -((n_rows - 1) * left.log() + complexity) / 2
 
 
 def pool(

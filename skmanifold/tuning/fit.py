@@ -108,9 +108,7 @@ class _Fit:
         while True:
             for basis in self.ladder:
                 if basis.length_scale not in evidence:
-                    table = log_evidence(
-                        basis.eigenvalues, self._project(basis), noise, squares, self.n_rows
-                    )
+                    table = log_evidence(basis, self._project(basis), noise, squares, self.n_rows)
                     evidence[basis.length_scale] = table.cpu().numpy()
             scales = np.array([basis.length_scale for basis in self.ladder])
             self.rung, ratio, share = pool(np.stack([evidence[s] for s in scales]), scales)
