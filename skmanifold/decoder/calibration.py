@@ -13,19 +13,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.special import chdtri
+from scipy.stats import linregress
 
 from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.evidence import Source
 from skmanifold.decoder.fitter import Fitter, Settings
 from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score
-from skmanifold.decoder.model import Calibration
+from skmanifold.decoder.model import Calibration, Trend
 from skmanifold.decoder.readout import Placement, blurring
 from skmanifold.decoder.training import Fold
 from skmanifold.inference.transition import MatrixProduct, transposed
 from skmanifold.rows import spread
 
-#: About how many rows are held out, from how many folds at least, if nothing else needs them.
-HELD_OUT, FEWEST_FOLDS = 1600, 2
+#: About how many rows are held out, and in how many runs a fold, if nothing else needs them.
+HELD_OUT, RUNS = 1500, 8
 LEVELS = np.array([0.5, 0.9])
 # Regions are honest if they miss their level by less than this many standard errors.
 CHANCE = 2.3
@@ -38,6 +39,8 @@ SCORED_ROWS = 1200
 POINTS_PER_NAT, ERROR_PER_NAT = 0.06, 0.03
 # In units of the held-out error: the blur at a width of 1, and the tail's.
 BLUR, TAIL_BLUR = 0.4, 1.2
+# A trend must be this many standard errors from none, as neighbouring rows are not independent.
+TREND_ERRORS, STEEPEST_TREND = 5.0, 1.5
 WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
 
 Run = tuple[Engine, Source, Fold]
@@ -101,19 +104,35 @@ def _search(family: Family, start: float) -> Calibration:
     return (best if gains or surprise > BEYOND_DOUBT else plain).calibration
 
 
+def _trend(doubts: np.ndarray, squared: np.ndarray) -> Trend | None:
+    """How the errors outgrow the covariance where the tuning curves are less sure, if they do."""
+    log_doubts = np.log(doubts)
+    if log_doubts.std() < 0.1:
+        return None
+    fit = linregress(log_doubts, np.log(squared + 1e-3 * np.median(squared) + 1e-300))
+    if fit.slope < TREND_ERRORS * fit.stderr:
+        return None
+    low, middle, high = np.quantile(doubts, [0.02, 0.5, 1])
+    return Trend(float(min(fit.slope, STEEPEST_TREND)), float(middle), float(low), float(2 * high))
+
+
 def _gaussian(fitter: Fitter, runs: list[Run]) -> tuple[Family, float]:
     """The family, and the width that fits the median, however far from zero that is."""
-    training, distances = fitter.training, []
+    training, distances, doubts = fitter.training, [], []
     for engine, source, fold in runs:
         posterior = engine.posterior(source, fold.steps)
         assert isinstance(posterior, GaussianPosterior)
         squared = posterior.squared_distances(training.labels[fold.rows])
-        distances.append(squared[training.weights[fold.rows] > 0])
+        scored = training.weights[fold.rows] > 0
+        distances.append(squared[scored])
+        doubts.append(engine.at_points.doubt(training.manifold.read(posterior.mean))[scored])
     squared, dimension = np.concatenate(distances), fitter.grid.dimension
+    trend = _trend(np.concatenate(doubts), squared)
+    squared = squared / trend.scale(np.concatenate(doubts)) if trend else squared
     scale = max(float(np.median(squared) / chdtri(dimension, 0.5)), 1e-12)
 
     def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:
-        calibration = Calibration(float(2 ** (-width / dimension**0.5)), float(tail))
+        calibration = Calibration(float(2 ** (-width / dimension**0.5)), float(tail), trend=trend)
         return calibration, 0.0, *radial_score(squared, dimension, calibration)
 
     return family, float(np.log2(scale) * dimension**0.5)

@@ -117,6 +117,10 @@ class Engine:
     ) -> GaussianPosterior:
         """The calibrated posterior with these means and covariances."""
         grid, calibration = self.model.prior.grid, self.model.calibration
+        if calibration.trend:
+            scale = calibration.trend.scale(self.at_points.doubt(points))[:, None]
+            covariance, plain = covariance * scale[..., None], draw
+            draw = plain and (lambda n, rng: plain(n, rng) * np.sqrt(scale))
         return GaussianPosterior(grid, self.flat, points, covariance, calibration, bound, draw)
 
     def _filter(

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import RegressorMixin, clone
 from sklearn.gaussian_process import kernels
 from sklearn.utils import Tags, check_random_state
@@ -172,7 +173,8 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         kind = LIKELIHOODS.get(str(self.likelihood))
-        tags.input_tags.positive_only = kind is not None and kind.counts
+        # scikit-learn's test data are far less noisy than counts of that size would be.
+        tags.input_tags.positive_only = tags.regressor_tags.poor_score = bool(kind and kind.counts)
         return tags
 
     def _check_params(self) -> tuple[Prior | None, dict[str, Any]]:
@@ -293,9 +295,9 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         self.candidates_ = []
         if isinstance(prior, LabelPrior):
             settings = tried = Settings(prior, fitter.likelihood, **fixed)
-            folds = training.folds(calibration.HELD_OUT, calibration.FEWEST_FOLDS)
+            folds = training.folds(calibration.HELD_OUT, calibration.RUNS)
         else:
-            folds = training.folds(selection.HELD_OUT, selection.FEWEST_FOLDS)
+            folds = training.folds(selection.HELD_OUT, selection.RUNS)
             search = selection.Search(fitter, folds, fixed, self.verbose)
             settings, tried = search.run(prior)
             self.candidates_ = search.candidates()
@@ -453,7 +455,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_neurons)
+        X : array-like of shape (n_samples, n_neurons)
             Activity.
         times : array-like of shape (n_samples,), optional
             A stamp for each row, in the unit that `fit` had.
@@ -463,6 +465,12 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         ndarray of shape (n_samples, len(nodes_))
             Each row sums to one.
         """
+        # scikit-learn holds any predict_proba that takes sparse input to a classifier's shape.
+        if sparse.issparse(X):
+            raise ValueError(
+                "predict_proba returns a dense array and does not take sparse X. Pass X.toarray(), "
+                "or call predict_posterior(X).proba()."
+            )
         return self._posterior(self._check_activity(X), times).proba()
 
     def tuning_curves(self, y: ArrayLike, return_std: bool = False) -> Any:

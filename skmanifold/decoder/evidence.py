@@ -130,6 +130,13 @@ class PointLikelihood:
         """What the log-likelihood of these bins lacks."""
         return _log_base(self.channels, bins)
 
+    def doubt(self, labels: np.ndarray) -> np.ndarray:
+        """How unsure the tuning curves are at each label."""
+        tuning = self.channels[0].tuning
+        points = self.like.new_tensor(tuning.kernel.coordinates(self.manifold.embed(labels)))
+        parts = blocks(len(points), len(tuning.inducing) + len(tuning.level), 2**20)
+        return torch.cat([tuning.doubt(points[rows]) for rows in parts]).cpu().numpy()
+
     def reader(self, source: Source, n_rows: int) -> Reader:
         """Reads these rows at their sigma points."""
         tuning = self.channels[0].tuning

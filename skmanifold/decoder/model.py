@@ -46,18 +46,34 @@ class Emission:
     states: np.ndarray | None = None
 
 
+class Trend(NamedTuple):
+    """Covariances grow as a power of the tuning curves' doubt, between a `low` and a `high` doubt.
+
+    A curve's error is the same in every bin at that place, so unlike noise it does not average out.
+    """
+
+    exponent: float
+    typical: float
+    low: float
+    high: float
+
+    def scale(self, doubts: np.ndarray) -> np.ndarray:
+        return (doubts.clip(self.low, self.high) / self.typical) ** self.exponent
+
+
 class Calibration(NamedTuple):
     """How the posterior is reshaped so that its regions are honest.
 
     It is narrowed as raising a Gaussian to `power` would narrow it. A share `tail`
     of it is then spread much wider. On nodes the rest is blurred, and both blurs are standard
-    deviations along each tangent coordinate, in y's unit.
+    deviations along each tangent coordinate, in y's unit. A Gaussian may have a `trend`.
     """
 
     power: float = 1.0
     tail: float = 0.0
     blur: np.ndarray | None = None
     tail_blur: np.ndarray | None = None
+    trend: Trend | None = None
 
 
 @dataclass(frozen=True)

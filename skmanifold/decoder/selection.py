@@ -15,8 +15,9 @@ from skmanifold.decoder.states import default_states
 from skmanifold.decoder.training import Fold
 from skmanifold.priors import Autoregressive, Brownian, Empirical, Occupancy, Prior, Uniform
 
-#: About how many rows are held out to choose on, and the fewest folds that they come from.
-HELD_OUT, FEWEST_FOLDS = 7500, 3
+#: About how many rows are held out to choose on, and in how many runs from each fold. The runs are
+#: long, since the population's history needs some time to fill.
+HELD_OUT, RUNS = 7500, 4
 # A candidate replaces the best so far if it gains this many standard errors, which come from
 # blocks of this many rows. It is dropped early once it is behind by this many.
 GAIN, BLOCK_ROWS, HOPELESS = 0.8, 150, 2.0

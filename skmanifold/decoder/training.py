@@ -14,10 +14,9 @@ from skmanifold.manifolds import Manifold
 PARTS = 5
 # With fewer labelled rows than this, held-out blocks say too little to act on.
 FEWEST_TO_VALIDATE = 30
-# Up to this many labelled rows, fits are quick and every part has its fold.
-MOST_FOR_ALL_FOLDS = 6000
-# Of a part that is too long to decode, this many runs are.
-RUNS = 4
+# Up to this many labelled rows, fits are quick and every part has its fold. Past it the two
+# ends and the middle do.
+MOST_FOR_ALL_FOLDS, FEWEST_FOLDS = 6000, 3
 
 
 class Fold(NamedTuple):
@@ -52,15 +51,16 @@ class Training:
         """The steps of these rows as a sequence of their own, which restarts where it skips."""
         return np.where(np.diff(rows, prepend=-2) == 1, self.steps[rows], np.inf)
 
-    def folds(self, n_rows: int, fewest: int) -> list[Fold]:
+    def folds(self, n_rows: int, n_runs: int) -> list[Fold]:
         """Folds that each hold out one contiguous part, of which about `n_rows` in all are decoded.
 
         Parts are long, since a recording drifts and new rows will be far from the training rows.
+        Of a part that is too long to decode, `n_runs` runs are.
         """
         labelled = self.labelled
         if len(labelled) < FEWEST_TO_VALIDATE:
             return []
-        n_folds = PARTS if len(labelled) <= MOST_FOR_ALL_FOLDS else fewest
+        n_folds = PARTS if len(labelled) <= MOST_FOR_ALL_FOLDS else FEWEST_FOLDS
         parts, folds = np.array_split(labelled, PARTS), []
         for i in range(n_folds):
             held = parts[(2 * i + 1) * PARTS // (2 * n_folds)]
@@ -68,7 +68,7 @@ class Training:
             weights[held] = 0
             runs = [held]
             if len(held) > n_rows / n_folds:
-                runs = [run[: n_rows // (n_folds * RUNS)] for run in np.array_split(held, RUNS)]
+                runs = [run[: n_rows // (n_folds * n_runs)] for run in np.array_split(held, n_runs)]
             # Unlabelled rows within a run are decoded too, unless they would swamp it.
             runs = [np.arange(r[0], r[-1] + 1) if np.ptp(r) < 4 * len(r) else r for r in runs]
             rows = np.concatenate(runs)

@@ -25,13 +25,18 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class TuningCurves:
-    """The posterior of a GP f for each neuron. Expected activity is f, or f² if `squared`."""
+    """The posterior of a GP f for each neuron. Expected activity is f, or f² if `squared`.
+
+    A neuron that was flat in training may have its field where training never went. There, and
+    only there, its variance rises by `unseen_variance` to that of a well-tuned neuron.
+    """
 
     kernel: Kernel
     inducing: np.ndarray
     groups: list[Group]
     level: np.ndarray
     prior_variance: np.ndarray
+    unseen_variance: np.ndarray
     squared: bool
 
     @property
@@ -42,27 +47,35 @@ class TuningCurves:
             scales[group.neurons] = group.length_scale
         return scales
 
+    def _latent(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """f's mean at (rows, nearby, coordinates). At the first nearby, its variance and doubt."""
+        flat, inducing = points.flatten(end_dim=1), points.new_tensor(self.inducing)
+        means, explained = [], []
+        for _, length_scale, coefficients, projection, reduction in self.groups:
+            cross = self.kernel(flat, inducing[: len(projection)], length_scale)
+            means.append(cross @ points.new_tensor(coefficients))
+            features = cross[:: points.shape[1]] @ points.new_tensor(projection)
+            explained.append(features.square_() @ points.new_tensor(reduction))
+        order = np.concatenate([group.neurons for group in self.groups]).argsort()
+        mean = torch.cat(means, dim=1)[:, order].add_(points.new_tensor(self.level))
+        prior = self.kernel.diagonal(points[:, 0])[:, None] * points.new_tensor(self.prior_variance)
+        variance = (prior - torch.cat(explained, dim=1)[:, order]).clamp_(min=1e-12 * prior)
+        doubt = (variance / prior).nan_to_num_(0).mean(dim=1, keepdim=True)
+        variance += doubt**2 * points.new_tensor(self.unseen_variance)
+        return mean.unflatten(0, points.shape[:2]), variance, doubt
+
+    def doubt(self, points: Tensor) -> Tensor:
+        """The share of their prior variance that the curves keep at each point, on average."""
+        return self._latent(points[:, None])[2][:, 0]
+
     def moments(self, points: Tensor, exposure: float = 1.0) -> Moments:
         """Of the expected activity at points that are (rows, coordinates), in float64.
 
         Points may also be (rows, nearby, coordinates). The nearby points of a row then share the
         GP's variance at the first of them, which saves most of the work.
         """
-        nearby = points if points.ndim == 3 else points[:, None]
-        flat = nearby.flatten(end_dim=1)
-        inducing = points.new_tensor(self.inducing)
-        means, explained = [], []
-        for _, length_scale, coefficients, projection, reduction in self.groups:
-            cross = self.kernel(flat, inducing[: len(projection)], length_scale)
-            means.append(cross @ points.new_tensor(coefficients))
-            features = cross[:: nearby.shape[1]] @ points.new_tensor(projection)
-            explained.append(features.square_() @ points.new_tensor(reduction))
-        order = np.concatenate([group.neurons for group in self.groups]).argsort()
-        mean = torch.cat(means, dim=1)[:, order].add_(points.new_tensor(self.level))
-        prior = self.kernel.diagonal(nearby[:, 0])[:, None] * points.new_tensor(self.prior_variance)
-        variance = (prior - torch.cat(explained, dim=1)[:, order]).clamp_(min=1e-12 * prior)
-        if points.ndim == 3:
-            mean, variance = mean.unflatten(0, nearby.shape[:2]), variance[:, None]
+        mean, variance, _ = self._latent(points if points.ndim == 3 else points[:, None])
+        mean, variance = (mean, variance[:, None]) if points.ndim == 3 else (mean[:, 0], variance)
         if self.squared:
             mean = mean.square_()
             mean, variance = mean + variance, (4 * mean + 2 * variance) * variance

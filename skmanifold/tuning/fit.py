@@ -28,6 +28,8 @@ ROUNDS = 6
 CHOOSING = (0, 2, 4)
 # A direction in which the data weigh less than this against the prior is left to the prior.
 NEGLIGIBLE = 1e-3
+# The quantile of the population's amplitudes that counts as well tuned.
+WELL_TUNED = 0.75
 
 
 def fit_tuning(
@@ -146,8 +148,19 @@ class _Fit:
             explained = prior_variance[neurons] * gains / (1 + gains)
             arrays = projection @ weights, projection[:, informed], explained[informed]
             groups.append(Group(neurons, basis.length_scale, *(a.cpu().numpy() for a in arrays)))
+        unseen = (
+            (self.ratio.quantile(WELL_TUNED) - self.ratio).relu()
+            * self.noise
+            * self.bases.kernel.tuned
+        )
         inducing = self.bases.inducing[: max(len(group.projection) for group in groups)]
         level, prior = self.level.cpu().numpy(), prior_variance.cpu().numpy()
         return TuningCurves(
-            self.bases.kernel, inducing.cpu().numpy(), groups, level, prior, self.counts
+            self.bases.kernel,
+            inducing.cpu().numpy(),
+            groups,
+            level,
+            prior,
+            unseen.cpu().numpy(),
+            self.counts,
         )

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+OUT ?= build/html
+
+# Recordings beside the checkout are used where they are.
+ifneq ($(wildcard ../shared/data),)
+export SKMANIFOLD_DATA ?= $(abspath ../shared/data)
+endif
+
+.PHONY: demo test lint doc benchmark
+
+demo: $(VENV)/.with-plot
+	$(BIN)/python examples/demo.py build/demo.png
+
+test: $(VENV)/.with-dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+doc: $(VENV)/.with-doc
+	$(BIN)/sphinx-build -W doc $(OUT)
+
+benchmark: $(VENV)/.with-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/.with-%: setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
