@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 OUT ?= build/html
+PEERS ?= ../shared/peers
 
 # Recordings beside the checkout are used where they are.
 ifneq ($(wildcard ../shared/data),)
@@ -24,8 +25,14 @@ lint: $(VENV)/.with-dev
 doc: $(VENV)/.with-doc
 	$(BIN)/sphinx-build -W doc $(OUT)
 
-benchmark: $(VENV)/.with-dev
-	$(BIN)/python -m benchmarks $(ARGS)
+benchmark: $(VENV)/.with-dev $(VENV)-peers/.ready
+	$(BIN)/python -m benchmarks --peers $(PEERS) --peers-python $(VENV)-peers/bin/python $(ARGS)
+
+# The peers need an older pandas, so they have a venv of their own.
+$(VENV)-peers/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $(PEERS)/requirements.txt dynamax
+	touch $@
 
 $(VENV)/.with-%: setup.cfg
 	$(PYTHON) -m venv $(VENV)

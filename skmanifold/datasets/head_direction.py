@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import io
 import os
+from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
-from http.client import HTTPException
 
 import numpy as np
 from scipy.io import loadmat

@@ -44,7 +44,7 @@ TREND_ERRORS, STEEPEST_TREND = 5.0, 1.5
 WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
 
 Run = tuple[Engine, Source, Fold]
-#: (width, tail) -> the calibration, the log of its mean's error, and each row's log-density and level.
+#: (width, tail) -> the calibration, the log of its error, each row's log-density and level.
 Family = Callable[[float, float], tuple[Calibration, float, np.ndarray, np.ndarray]]
 
 
@@ -133,7 +133,8 @@ def _gaussian(fitter: Fitter, runs: list[Run]) -> tuple[Family, float]:
 
     def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:
         calibration = Calibration(float(2 ** (-width / dimension**0.5)), float(tail), trend=trend)
-        return calibration, 0.0, *radial_score(squared, dimension, calibration)
+        log_density, levels = radial_score(squared, dimension, calibration)
+        return calibration, 0.0, log_density, levels
 
     return family, float(np.log2(scale) * dimension**0.5)
 

@@ -142,7 +142,7 @@ def train_conditionally(
             totals[0] += current
             totals[1] += shift
     learned, moved = ((total / (n_steps - n_steps // 2)).cpu().numpy() for total in totals)
-    # No gradient holds back a state that no row visits, so it borrows from the nearest that one does.
+    # No gradient holds back an unvisited state, so it borrows from the nearest visited one.
     visited = np.flatnonzero(visits >= min(1, visits.max()))
     lender = visited[nearest(sites.points, sites.points[visited])[0][:, 0]]
     known = scores[rows, :n_causal]

@@ -359,8 +359,8 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
             return model
         if not isinstance(other, LabelPrior):
             raise ValueError(
-                f"prior={prior!r} is learned with the tuning curves, so it needs a refit. At decode "
-                "time prior may be 'uniform', 'occupancy', 'brownian' or 'autoregressive'."
+                f"prior={prior!r} is learned with the tuning curves, so it needs a refit. At "
+                "decode time prior may be 'uniform', 'occupancy', 'brownian' or 'autoregressive'."
             )
         walk = other.walk(self._motion)
         emission = model.emission if isinstance(model.prior, Walk) else self._plain

@@ -75,7 +75,7 @@ class GaussianPosterior(Posterior):
         )
 
     def _whitened(self, rows: slice, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Squared Mahalanobis distances to (rows, points, columns), and the log of exp's stretch."""
+        """Squared Mahalanobis distances to (rows, points, columns), and exp's log-stretch."""
         tangent = self._grid.manifold.log(self._points[rows, None], points)
         white = tangent @ np.linalg.inv(np.linalg.cholesky(self._covariance[rows])).mT
         return np.einsum("...i,...i->...", white, white), self._grid.manifold.log_jacobian(tangent)

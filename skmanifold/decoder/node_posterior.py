@@ -49,7 +49,7 @@ class NodePosterior(Posterior):
         return self._readout.mean(sharp), self._readout.blurred(sharp)
 
     @cached_property
-    def _mean(self) -> np.ndarray:  # type: ignore[override]
+    def _mean(self) -> np.ndarray:
         readout = self._readout
         means = [readout.mean(readout.sharpened(weights)) for _, weights, _ in self._blocks()]
         return np.concatenate(means)

@@ -76,7 +76,7 @@ class Search:
             mean, weights = engine.posterior(source, fold.steps).mean, training.weights[fold.rows]
             distances = training.manifold.distance(mean, training.labels[fold.rows])
             parts = np.array_split(
-                np.flatnonzero(weights), max(2, np.count_nonzero(weights) // BLOCK_ROWS)
+                np.flatnonzero(weights), max(2, int(np.count_nonzero(weights)) // BLOCK_ROWS)
             )
             errors.append(np.array([np.average(distances[p], weights=weights[p]) for p in parts]))
             self._bar.update()
@@ -148,7 +148,7 @@ class Search:
         return best
 
     def run(self, prior: Prior | None) -> tuple[Settings, Settings]:
-        """The best settings for this prior, or for any if it is None, and those as they were tried."""
+        """The best settings for this prior, or any if None, and the cheaper ones tried for them."""
         given = prior if isinstance(prior, Empirical) else Empirical()
         best, *others = self._families() if prior is None else [self._chain(given)]
         for other in others:

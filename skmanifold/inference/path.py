@@ -68,10 +68,10 @@ class PathSolver:
         force = self._innovations(points, frames) * self.precision
         for j in range(min(n, self.taps.shape[1])):
             gradient[: n - j] -= self.taps[j:, j] * force[j:]
-        band, information = self.band.copy(), rotate(site.precision, frames)
+        by_row, information = self.band.copy(), rotate(site.precision, frames)
         for k in range(d):
-            band[k, :n, : d - k] += np.diagonal(information, -k, 1, 2)
-        band = band.reshape(len(band), -1)
+            by_row[k, :n, : d - k] += np.diagonal(information, -k, 1, 2)
+        band = by_row.reshape(len(by_row), -1)
 
         self.factor = linalg.cholesky_banded(band, lower=True, check_finite=False)
         step = linalg.cho_solve_banded((self.factor, True), gradient.ravel(), check_finite=False)

@@ -13,7 +13,6 @@ from torch import Tensor
 from skmanifold.priors.base import JUMP, Factors, Walk
 from skmanifold.priors.empirical import Chain
 
-
 # A matrix with more of its entries filled than this is multiplied as a dense one.
 DENSE_FILL = 0.4
 

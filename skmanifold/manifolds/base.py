@@ -141,3 +141,15 @@ class Manifold(BaseEstimator, ABC):
             path[row] = self.normalise(self.exp(start, move @ frame))
             start, frame = path[row], self.transport(start, path[row], frame)
         return path
+
+    def chart(self, points: np.ndarray) -> np.ndarray:
+        """Coordinates to draw points in, one for each dimension."""
+        return points
+
+    def unchart(self, coordinates: np.ndarray) -> np.ndarray:
+        """The points at these coordinates."""
+        return coordinates
+
+    @abstractmethod
+    def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
+        """The name of each coordinate, and its period if it has a seam."""

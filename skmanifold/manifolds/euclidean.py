@@ -50,3 +50,7 @@ class Euclidean(Manifold):
 
     def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
         return np.abs((start + moves.cumsum(axis=0) - BOX) % (4 * BOX) - 2 * BOX) - BOX
+
+    def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
+        names = "xyz"[:n_columns] if n_columns <= 3 else [f"column {i}" for i in range(n_columns)]
+        return [(name, None) for name in names]

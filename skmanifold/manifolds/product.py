@@ -59,7 +59,7 @@ class Product(Manifold):
                 and len(item) == 2
                 and isinstance(item[0], Manifold)
                 and isinstance(item[1], Integral)
-                and item[1] >= 1
+                and int(item[1]) >= 1
             )
 
         if not isinstance(self.factors, Sequence) or not all(map(is_pair, self.factors)):
@@ -133,3 +133,12 @@ class Product(Manifold):
 
     def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
         return self._join("walk", "pt", start, moves)
+
+    def chart(self, points: np.ndarray) -> np.ndarray:
+        return self._join("chart", "p", points)
+
+    def unchart(self, coordinates: np.ndarray) -> np.ndarray:
+        return self._join("unchart", "t", coordinates)
+
+    def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
+        return [axis for factor, n in self.factors for axis in factor.chart_axes(n)]

@@ -79,3 +79,14 @@ class SO3(Sphere):
 
     def n_columns(self, dimension: int | None) -> int:
         return (dimension or 3) + 1
+
+    def chart(self, points: np.ndarray) -> np.ndarray:
+        """The rotation vector."""
+        return self.log(np.eye(4)[self._pole], points)
+
+    def unchart(self, coordinates: np.ndarray) -> np.ndarray:
+        return self.exp(np.eye(4)[self._pole], coordinates)
+
+    def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
+        # The vector changes sign at half a turn, so a coordinate can jump by anything up to 2π.
+        return [(f"rotation about {name} (rad)", np.pi) for name in "xyz"]

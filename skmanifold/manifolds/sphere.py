@@ -118,6 +118,24 @@ class Sphere(Manifold):
     def n_columns(self, dimension: int | None) -> int:
         return (dimension or 2) + 1
 
+    def chart(self, points: np.ndarray) -> np.ndarray:
+        """The longitude, then the latitude along each further column."""
+        radii = np.sqrt(np.cumsum(points**2, axis=-1))[..., :-1]
+        radii[..., 0] = points[..., 0]
+        return np.arctan2(points[..., 1:], radii)
+
+    def unchart(self, coordinates: np.ndarray) -> np.ndarray:
+        points = np.ones_like(coordinates[..., :1])
+        for angle in np.split(coordinates, coordinates.shape[-1], axis=-1):
+            points = np.concatenate([points * np.cos(angle), np.sin(angle)], axis=-1)
+        return points
+
+    def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
+        latitudes = (
+            ["latitude"] if n_columns == 3 else [f"latitude {i}" for i in range(1, n_columns - 1)]
+        )
+        return [("longitude (rad)", 2 * np.pi), *((f"{name} (rad)", None) for name in latitudes)]
+
 
 def spiral(n_points: int, n_columns: int) -> np.ndarray:
     """Unit vectors that each have an equal share of the sphere around them."""

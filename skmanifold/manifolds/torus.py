@@ -98,3 +98,10 @@ class Torus(Manifold):
 
     def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
         return (start + moves.cumsum(axis=0)) % self._turn
+
+    def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
+        axes: list[tuple[str, float | None]] = []
+        for i, turn in enumerate(np.broadcast_to(self._turn, n_columns).tolist(), 1):
+            unit = " (rad)" if np.isclose(turn, 2 * np.pi) else " (°)" if turn in (180, 360) else ""
+            axes.append((f"angle {i}{unit}" if n_columns > 1 else f"angle{unit}", turn))
+        return axes

@@ -69,16 +69,16 @@ class PopulationEstimator(VersionedEstimator):
         encoders = self.encoders
         if self.radius == "auto" and encoders is None:
             encoders = _sparse_encoders(n, np.isfinite(self.scale_), rng)
-        self._population = Neurons(
+        self.population_ = Neurons(
             self.neuron_type, self.max_rates, self.intercepts, encoders
         ).draw(n, d, rng)
-        self.encoders_, self.max_rates_ = self._population.encoders, self._population.max_rates
-        self.intercepts_ = self._population.intercepts
-        self.gain_, self.bias_ = self._population.gain, self._population.bias
+        self.encoders_, self.max_rates_ = self.population_.encoders, self.population_.max_rates
+        self.intercepts_ = self.population_.intercepts
+        self.gain_, self.bias_ = self.population_.gain, self.population_.bias
         return rng
 
     def _rates(self, X: Any, dtype: type = np.float64) -> np.ndarray:
-        return self._population.rates((dense(X) - self.centre_) / self.scale_, dtype)
+        return self.population_.rates((dense(X) - self.centre_) / self.scale_, dtype)
 
     def _check(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -154,7 +154,7 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
         self.law_: Law | None = None
         if by_law:
             self.law_ = fit_law(legendre_error_table(**self.population_settings()))
-            self.n_neurons_, self.mse_ = self.law_.count(np.abs(series).mean(axis=1), target, most)
+            self.n_neurons_, self.mse_ = self.law_.solve(np.abs(series).mean(axis=1), target, most)
         else:
             simulation = simulate(x, targets, **self.population_settings())
             self.n_neurons_, self.mse_ = find_count(simulation, target, self.quantile, most)

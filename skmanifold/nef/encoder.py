@@ -37,6 +37,8 @@ class NEFEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PopulationEs
     ----------
     encoders_, max_rates_, intercepts_, gain_, bias_ : ndarray
         Those of each neuron, as in nengo.
+    population_ : Population
+        All of those together.
     centre_, scale_ : ndarray of shape (n_features,)
         The neurons see ``(X - centre_) / scale_``.
     n_features_in_ : int

@@ -34,8 +34,8 @@ class Law(NamedTuple):
         offset = np.where(p == 0, self.constant_offset, self.b0 * self.b2**-p - self.b1)
         return np.exp(slope * (np.log2(n_neurons) - 6) + offset)
 
-    def count(self, coefficients: np.ndarray, target: float, most: int) -> tuple[int | None, float]:
-        """The smallest N with Σ \\|c_P\\| MSE_P(N) at most the target, or None; and that sum."""
+    def solve(self, coefficients: np.ndarray, target: float, most: int) -> tuple[int | None, float]:
+        """The smallest N with Σ abs(c_P) MSE_P(N) at most the target, or None; and that sum."""
 
         def total(n: float) -> float:
             return float(np.abs(coefficients) @ self.mse(np.arange(len(coefficients)), n))

@@ -129,9 +129,8 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
             activities = self._rates(inputs[rows])
             decoders, intercept = self._solve(activities, targets[rows], weights[rows], rng)
         flat = np.asarray(y).ndim == 1
-        self.decoders_, self.intercept_ = (
-            (decoders[:, 0], intercept[0]) if flat else (decoders, intercept)
-        )
+        self.decoders_ = decoders[:, 0] if flat else decoders
+        self.intercept_: Any = intercept[0] if flat else intercept
         return self
 
     def _solve(
@@ -212,5 +211,5 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
         decoders = self.decoders_.reshape(len(self.decoders_), -1)
         intercept = np.atleast_1d(self.intercept_)
         return build_network(
-            self._population, self.centre_, self.scale_, decoders, intercept, label, seed
+            self.population_, self.centre_, self.scale_, decoders, intercept, label, seed
         )

@@ -118,7 +118,7 @@ def window(values: np.ndarray, breaks: np.ndarray, bins: int, side: int) -> np.n
 
 @dataclass(frozen=True)
 class Chain:
-    """A fitted empirical prior. `readout` is (states, nodes): the labels that a state stands for."""
+    """A fitted empirical prior. `readout` is (states, nodes): the labels of each state."""
 
     grid: Grid
     initial: np.ndarray

@@ -61,7 +61,7 @@ class Motion:
             stacked = np.stack([move.T for move in lagged], axis=1)
             product = stacked @ (stacked * chosen).transpose(0, 2, 1) / (chosen.sum() or 1)
             products.append(manifold.pool(product.T).T)
-            n_steps.append(np.count_nonzero(chosen))
+            n_steps.append(int(np.count_nonzero(chosen)))
         return cls(grid, count_visits(grid, labels, weights), products, n_steps)
 
     @property

@@ -1,0 +1,1 @@
+"""Every figure in the manual's benchmarks page. Run ``make benchmark``."""

@@ -1,0 +1,70 @@
+"""Times one peer. `time_peer` runs this file in the peers' own venv."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.report import seconds
+
+PEERS, DATA = Path(os.environ["PEERS"]), Path(os.environ["SKMANIFOLD_DATA"])
+sys.path.append(str(PEERS))
+sys.dont_write_bytecode = True
+
+
+def results() -> list[dict[str, Any]]:
+    """Each peer's best setting and its error, on each recording."""
+    return [json.loads(line) for line in (PEERS / "results.jsonl").read_text().splitlines()]
+
+
+def time_peer(*arguments: object) -> float:
+    """CPU seconds for (peer, recording), or for ("dynamax", a file of its inputs)."""
+    command = [
+        os.environ["PEERS_PYTHON"],
+        "-W",
+        "ignore",
+        "-m",
+        "benchmarks.peers",
+        *map(str, arguments),
+    ]
+    return float(
+        subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]
+    )
+
+
+def _decoder(peer: str, name: str) -> float:
+    import decoders
+    import protocol
+
+    (setting,) = (
+        r["setting"] for r in results() if (r["set"], r["peer"], r["short"]) == (name, peer, False)
+    )
+    train, test = list(protocol.folds(protocol.Recording.load(DATA / f"{name}.npz")))[2]
+    return seconds(
+        lambda: decoders.PEERS[peer][0](train, test, **setting), 2 if peer == "gru" else 3
+    )
+
+
+def _dynamax(path: str) -> float:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # JAX has no setting for one thread
+    import jax
+    from dynamax.hidden_markov_model import hmm_smoother
+
+    X, rates, transition = (jax.numpy.asarray(a, "float32") for a in np.load(path).values())
+
+    @jax.jit
+    def smooth(X: Any, rates: Any, transition: Any) -> Any:
+        log_likelihood = X @ jax.numpy.log(rates).T - rates.sum(axis=1)
+        return hmm_smoother(transition.mean(axis=0), transition, log_likelihood).smoothed_probs
+
+    return seconds(lambda: smooth(X, rates, transition).block_until_ready(), 4)
+
+
+if __name__ == "__main__":
+    print(_dynamax(sys.argv[2]) if sys.argv[1] == "dynamax" else _decoder(*sys.argv[1:]))
