@@ -28,5 +28,6 @@ def run() -> Iterator[str]:
             rows[-1] += [
                 seconds(calls[method], repeats, time.perf_counter) for method in ("fit", "predict")
             ]
-    yield f"Wall seconds for {SIZE[0]:,} rows of {SIZE[1]} neurons, on an {torch.cuda.get_device_name()}:\n"
+    card = torch.cuda.get_device_name()
+    yield f"Wall seconds for {SIZE[0]:,} rows of {SIZE[1]} neurons, on an {card}:\n"
     yield table(["case", "fit, CPU", "predict, CPU", "fit, GPU", "predict, GPU"], rows)

@@ -102,4 +102,7 @@ def run() -> Iterator[str]:
     law, true = (
         NeuronCountEstimator(method=m, **wide).fit(X, X**2).n_neurons_ for m in ("law", "auto")
     )
-    yield f"For x² at 0.001 with intercepts ``Uniform(-1, 1)``, the law gives {law} and the true count is {true}.\n"
+    yield (
+        f"For x² at 0.001 with intercepts ``Uniform(-1, 1)``, the law gives {law} neurons\n"
+        f"and the true count is {true}.\n"
+    )

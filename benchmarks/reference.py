@@ -70,7 +70,8 @@ def run() -> Iterator[str]:
     errors, std, exact = np.hstack([fresh_ring(seed) for seed in range(100, 120)])
     fifths = errors[std.argsort()].reshape(5, -1).mean(axis=1)
     yield (
-        f"On twenty fresh rings the error is {errors.mean() / exact.mean():.3f} times that of the exact\n"
+        f"On twenty fresh rings the error is {errors.mean() / exact.mean():.3f} times\n"
+        "that of the exact "
         "smoother that knows the true tuning curves. The fifth of rows with the largest std has\n"
         f"{fifths[-1] / fifths[0]:.2f} times the error of the fifth with the smallest.\n"
     )

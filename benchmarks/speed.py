@@ -125,6 +125,6 @@ def run() -> Iterator[str]:
     per_bin = seconds(lambda: [stream.step(x, time).mean for time, x in enumerate(X)]) / len(X)
     yield (
         f"A streamed bin of 100 neurons on a ring takes {per_bin * 1e6:.0f} µs, with its mean.\n"
-        f"Predicting a million rows of 100 neurons on a plane takes {seconds_taken:.0f} s. The whole process\n"
-        f"peaks at {peak:.2f} GiB, of which X in float64 is 0.75.\n"
+        f"Predicting a million rows of 100 neurons on a plane takes {seconds_taken:.0f} s.\n"
+        f"The whole process peaks at {peak:.2f} GiB, of which X in float64 is 0.75.\n"
     )

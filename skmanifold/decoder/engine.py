@@ -20,10 +20,16 @@ from skmanifold.decoder.readout import Readout
 from skmanifold.inference.gaussian import Quadratic, refine
 from skmanifold.inference.grid import Evidence, Given, Segment, marginals, sample_paths
 from skmanifold.inference.kalman import Filter
-from skmanifold.inference.path import PathSolver
+from skmanifold.inference.path import Path, PathSolver
 from skmanifold.inference.transition import Moves
 from skmanifold.priors.base import Walk
 from skmanifold.rows import blocks
+
+# Gaussian inference takes this many rows times dimensions at once, and this many rows more on
+# each side, which is far more than a path remembers.
+WINDOW, OVERLAP = 100_000, 1000
+# The filter holds this many features of its rows at once.
+FILTERED_CELLS = 2**23
 
 
 class Engine:
@@ -87,26 +93,44 @@ class Engine:
             coupled = paths if temporal and not causal else None
             return NodePosterior(self.readout, n_rows, self.flat, segments, log_base, coupled)
 
-        guesses = [self.guess(segment.posterior) for segment in segments()]
-        points, variance = map(np.concatenate, zip(*guesses, strict=True))
-        draw = None
+        grid = self.walk.grid
+        points, variance = (
+            np.empty((n_rows, grid.nodes.shape[1])),
+            np.empty((n_rows, grid.dimension)),
+        )
+        for rows, weights, _ in segments():
+            points[rows], variance[rows] = self.guess(weights)
         if causal and temporal:
-            points, covariance, bound = self._filter(source, steps, points, variance)
-        else:
-            solver = PathSolver(self.walk, steps)
-            read = self.at_points.reader(source, n_rows)
-            with tqdm(desc="refining", unit="round", disable=not self.verbose) as bar:
+            covariance, bound = self._filter(source, steps, points, variance)
+            return self.gaussian(points, covariance, lambda: bound + log_base())
+        covariance, site = self._smooth(source, steps, points, variance)
+        path = Path(self.walk, steps, points, site)
+        return self.gaussian(
+            points, covariance, lambda: path.bound() + log_base(), path.draw if temporal else None
+        )
 
-                def solve(points: np.ndarray, site: Quadratic) -> tuple[np.ndarray, np.ndarray]:
-                    bar.update()
-                    return solver(points, site)
-
-                points, covariance, site = refine(
-                    solver.pull, read, solve, points, variance, temporal
+    def _smooth(
+        self, source: Source, steps: np.ndarray, points: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, Quadratic]:
+        """Refines `points` in place. Returns the covariances, and the likelihood around them."""
+        (n, d), temporal = variance.shape, self.walk.temporal
+        covariance, site = np.empty((n, d, d)), Quadratic.zeros(n, d)
+        with tqdm(total=n, desc="refining", unit="bin", disable=not self.verbose) as bar:
+            for rows in blocks(n, d, WINDOW):
+                wide = slice(
+                    max(0, rows.start - temporal * OVERLAP), min(n, rows.stop + temporal * OVERLAP)
                 )
-            bound = solver.bound(points, site)
-            draw = partial(solver.draw, points) if temporal else None
-        return self.gaussian(points, covariance, lambda: bound + log_base(), draw)
+                solver = PathSolver(self.walk, np.concatenate([[np.inf], steps[wide][1:]]))
+                read = self.at_points.reader(source, wide)
+                *moments, found = refine(
+                    solver.pull, read, solver, points[wide], variance[wide], temporal
+                )
+                for whole, part in zip(
+                    (points, covariance, *site), (*moments, *found), strict=True
+                ):
+                    whole[rows] = part[rows.start - wide.start : rows.stop - wide.start]
+                bar.update(rows.stop - rows.start)
+        return covariance, site
 
     def gaussian(
         self,
@@ -125,14 +149,15 @@ class Engine:
 
     def _filter(
         self, source: Source, steps: np.ndarray, points: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        kalman, results = Filter(self.walk), []
-        for span in tqdm(list(blocks(len(steps), 1, 1000)), "filtering", disable=not self.verbose):
-            bins = source(span)
-            for i, row in enumerate(range(span.start, span.stop)):
-                read = self.at_points.reader(bins.take(slice(i, i + 1)).take, 1)
-                results.append(
-                    kalman.update(steps[row], read, points[row, None], variance[row, None])
-                )
-        means, covariances, bounds = zip(*results, strict=True)
-        return np.concatenate(means), np.concatenate(covariances), sum(bounds)
+    ) -> tuple[np.ndarray, float]:
+        """Filters `points` in place. Returns the covariances and the bound."""
+        (n, d), kalman, bound = variance.shape, Filter(self.walk), 0.0
+        covariance = np.empty((n, d, d))
+        windows = list(blocks(n, self.at_nodes.weights.shape[1], FILTERED_CELLS))
+        for rows in tqdm(windows, "filtering", unit="block", disable=not self.verbose):
+            read = self.at_points.reader(source(rows).take, slice(0, rows.stop - rows.start))
+            points[rows], covariance[rows], bounds = kalman(
+                steps[rows], read, points[rows], variance[rows]
+            )
+            bound += bounds.sum()
+        return covariance, bound

@@ -371,13 +371,15 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         return Model(emission, walk, inference, model.calibration if alike else Calibration())
 
     def _engine(
-        self, n_rows: int, prior: str | Prior | None, exposure: float, verbose: bool
+        self, n_rows: int, prior: str | Prior | None, exposure: float, causal: bool, verbose: bool
     ) -> Engine:
         check_number("exposure", exposure, above=True)
-        small = n_rows <= 64 or n_rows * len(self.nodes_) <= SMALL
-        dtype = torch.float64 if small else torch.float32
+        model, small = self._under(prior), n_rows <= 64 or n_rows * len(self.nodes_) <= SMALL
+        # To equal a stream, the Gaussian filter must start each row from the very same guess.
+        filtered = causal and model.inference == "gaussian"
+        dtype = torch.float64 if small or filtered else torch.float32
         like = torch.empty(0, dtype=dtype, device=check_device(self.device))
-        return Engine(self._under(prior), like, None, self._flat, exposure, verbose)
+        return Engine(model, like, None, self._flat, exposure, verbose)
 
     def _posterior(
         self,
@@ -388,7 +390,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         exposure: float = 1.0,
     ) -> Posterior:
         steps = read_steps(times, X.shape[0], self.time_step_)[0]
-        engine = self._engine(X.shape[0], prior, exposure, self.verbose)
+        engine = self._engine(X.shape[0], prior, exposure, causal, self.verbose)
         return engine.posterior(read_bins(X, steps, self._screen, engine, causal), steps, causal)
 
     def predict_posterior(
@@ -516,5 +518,5 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
             Its ``step(x, time=None)`` returns that bin's `Posterior`.
         """
         check_is_fitted(self)
-        engine = self._engine(1, prior, exposure, verbose=False)
+        engine = self._engine(1, prior, exposure, causal=True, verbose=False)
         return Stream(engine, self._screen, self.time_step_, self._check_bin)

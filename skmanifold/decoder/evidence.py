@@ -137,27 +137,31 @@ class PointLikelihood:
         parts = blocks(len(points), len(tuning.inducing) + len(tuning.level), 2**20)
         return torch.cat([tuning.doubt(points[rows]) for rows in parts]).cpu().numpy()
 
-    def reader(self, source: Source, n_rows: int) -> Reader:
-        """Reads these rows at their sigma points."""
+    def reader(self, source: Source, window: slice) -> Reader:
+        """Reads a range of rows at their sigma points, counting from its start."""
         tuning = self.channels[0].tuning
         width = max(len(tuning.inducing), len(tuning.level))
         cells = 2**19 if self.like.is_cpu else 2**26
 
         def read(rows: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            results = []
-            for span in blocks(n_rows, width, 16 * cells):  # so many rows are fetched at once
+            d = points.shape[1] // 2
+            values, gram = np.empty(points.shape[:2]), np.empty((len(rows), d, d))
+            for span in blocks(
+                window.stop - window.start, width, 4 * cells
+            ):  # so many rows are fetched at once
                 first, last = np.searchsorted(rows, [span.start, span.stop])
                 if first == last:
                     continue
-                bins = source(span).take(rows[first:last] - span.start)
+                bins = source(slice(window.start + span.start, window.start + span.stop))
+                bins = bins.take(rows[first:last] - span.start)
                 for part in blocks(last - first, width * points.shape[1], cells):
-                    results.append(self._read(bins.take(part), points[first:last][part]))
-            values, gram = (torch.cat(parts).cpu().numpy() for parts in zip(*results, strict=True))
+                    into = slice(first + part.start, first + part.stop)
+                    values[into], gram[into] = self._read(bins.take(part), points[into])
             return values, gram
 
         return read
 
-    def _read(self, bins: Bins, points: np.ndarray) -> tuple[Tensor, Tensor]:
+    def _read(self, bins: Bins, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         like, n, d = self.like, len(points), points.shape[1] // 2
         values, gram = like.new_zeros(points.shape[:2]), like.new_zeros((n, d, d))
         kernel = self.channels[0].tuning.kernel
@@ -175,7 +179,7 @@ class PointLikelihood:
             slopes = moments.mean[:, 1 : d + 1] - moments.mean[:, d + 1 :]
             slopes = likelihood.whiten(slopes, centre) * present
             gram += weight * slopes @ slopes.mT
-        return values, gram
+        return values.cpu().numpy(), gram.cpu().numpy()
 
 
 def exposed(emission: Emission, exposure: float) -> Emission:

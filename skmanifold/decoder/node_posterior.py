@@ -50,14 +50,17 @@ class NodePosterior(Posterior):
 
     @cached_property
     def _mean(self) -> np.ndarray:
-        readout = self._readout
-        means = [readout.mean(readout.sharpened(weights)) for _, weights, _ in self._blocks()]
-        return np.concatenate(means)
+        # Small arrays that outlive a segment would pin the heap that its large ones came from.
+        means = np.empty((self._n_rows, len(self._grid.convention)))
+        for rows, weights, _ in self._blocks():
+            means[rows] = self._readout.mean(self._readout.sharpened(weights))
+        return means
 
     @cached_property
     def _summary(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The modes, variances and log-evidence, in one pass that also settles the means."""
-        grid, means, total = self._grid, [], 0.0
+        grid, total = self._grid, 0.0
+        means = np.empty((self._n_rows, len(grid.convention)))
         modes = np.empty(self._n_rows, dtype=np.intp)
         variance = np.full(self._n_rows, (grid.spacing**2).sum() / 12)
         for rows, weights, log_evidence in self._blocks():
@@ -70,9 +73,9 @@ class NodePosterior(Posterior):
                 marginal = (cells.sum(dim=others) if others else cells).cpu().numpy()
                 squared = axis.manifold.squared_distances(axis.nodes, part)
                 variance[rows] += np.einsum("ij,ij->j", marginal, squared)
-            means.append(mean)
+            means[rows] = mean
             total += log_evidence
-        self._mean = np.concatenate(means)
+        self._mean = means
         return grid.nodes[modes], variance, total
 
     @property

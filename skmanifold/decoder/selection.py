@@ -39,7 +39,7 @@ OTHER_STATES = {"slow_state": 0.25, "speed": 0.25}
 TEMPERING_RUNG, TEMPERING_RANGE = 2**0.75, (0.05, 1.0)
 ORDER = 3
 CONDITIONAL_STEPS, TRIAL_STEPS = 24, 14
-# With fewer labelled rows than this, conditional training only learns their noise.
+# With no more labelled rows than this, conditional training only learns their noise.
 CONDITIONAL_ROWS = 6000
 # Chains are compared with at most this many states, at a fraction of the cost.
 TRIAL_STATES = 400
@@ -165,7 +165,7 @@ class Search:
                 if getattr(given, name) is None:
                     changed = clone(best.prior).set_params(**{name: value})
                     best = self._better(best, replace(best, prior=changed), share=STATE_SHARE)
-            if self.n_rows >= CONDITIONAL_ROWS:
+            if self.n_rows > CONDITIONAL_ROWS:
                 trained = self._with(best, conditional_steps=TRIAL_STEPS)
                 best = self._better(best, trained, CONDITIONAL_GAIN)
             n_states = given.n_states or default_states(self.n_rows)

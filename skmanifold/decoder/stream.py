@@ -82,6 +82,6 @@ class Stream:
         if self._kalman is None:
             segment = Segment(slice(0, 1), filtered, math.log(total) + math.log(2) * float(peak))
             return NodePosterior(engine.readout, 1, engine.flat, lambda: iter([segment]), log_base)
-        read = engine.at_points.reader(bins.take, 1)
-        point, covariance, bound = self._kalman.update(step, read, *engine.guess(filtered))
-        return engine.gaussian(point, covariance, lambda: bound + log_base())
+        read = engine.at_points.reader(bins.take, slice(0, 1))
+        point, covariance, bounds = self._kalman(np.array([step]), read, *engine.guess(filtered))
+        return engine.gaussian(point, covariance, lambda: float(bounds[0]) + log_base())

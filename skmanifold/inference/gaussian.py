@@ -35,6 +35,10 @@ class Quadratic(NamedTuple):
     gradient: np.ndarray
     precision: np.ndarray
 
+    @classmethod
+    def zeros(cls, n: int, d: int) -> Quadratic:
+        return cls(np.zeros(n), np.zeros((n, d)), np.zeros((n, d, d)))
+
 
 #: (points, the likelihood around them) -> the step to the posterior's mean, and its covariance.
 Solver = Callable[[np.ndarray, Quadratic], tuple[np.ndarray, np.ndarray]]
@@ -97,7 +101,7 @@ def refine(
     """
     manifold, (n, d) = pull.manifold, variance.shape
     covariance = variance[:, :, None] * np.eye(d)
-    site = Quadratic(np.zeros(n), np.zeros((n, d)), np.zeros((n, d, d)))
+    site = Quadratic.zeros(n, d)
     stale, moved, read_at = np.ones(n, dtype=bool), np.zeros(n), np.zeros(n)
     for i in range(MOST_ROUNDS):
         rows = np.flatnonzero(stale)

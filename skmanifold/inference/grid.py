@@ -18,7 +18,7 @@ from skmanifold.inference.transition import Moves
 from skmanifold.rows import blocks
 
 # Rows times nodes in a segment. On a CPU the allocator reuses arrays of up to 32 MB.
-SEGMENT_CELLS = {"cpu": 6_000_000, "cuda": 200_000_000}
+SEGMENT_CELLS = {"cpu": 4_200_000, "cuda": 200_000_000}
 # No node is ruled out by more than 2⁻⁴³ in one bin, far below the chance of a jump to it. This
 # keeps every product clear of float32's denormals, which are slow.
 FLOOR = -43.0

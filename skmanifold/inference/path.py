@@ -5,6 +5,9 @@ Tangent frames are carried along the path, so that in them a curved manifold loo
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy import linalg
 
@@ -95,6 +98,28 @@ class PathSolver:
         noise = rng.standard_normal((n_paths, self.factor.shape[1])).T
         deviations = linalg.lapack.dtbtrs(self.factor, noise, uplo="L", trans="T")[0]
         return apply(self._frames(points), deviations.T.reshape(n_paths, -1, d)[:, :n])
+
+
+@dataclass
+class Path:
+    """The joint posterior of refined points. It is factorised only if it is asked about."""
+
+    walk: Walk
+    steps: np.ndarray
+    points: np.ndarray
+    site: Quadratic
+
+    @cached_property
+    def _solver(self) -> PathSolver:
+        solver = PathSolver(self.walk, self.steps)
+        solver(self.points, self.site)
+        return solver
+
+    def bound(self) -> float:
+        return self._solver.bound(self.points, self.site)
+
+    def draw(self, n_paths: int, rng: np.random.Generator) -> np.ndarray:
+        return self._solver.draw(self.points, n_paths, rng)
 
 
 def start_density(walk: Walk, points: np.ndarray) -> np.ndarray:

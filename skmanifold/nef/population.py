@@ -36,13 +36,13 @@ class Population:
         kind = self.neuron_type
         rates: np.ndarray = np.empty((len(x), len(self.gain)), dtype=dtype)
         if type(kind).rates is not nengo.LIFRate.rates:
-            for rows in blocks(*rates.shape, 2**20):
+            for rows in blocks(len(x), len(self.gain), 2**20):
                 rates[rows] = kind.rates(x[rows] @ self.encoders.T, self.gain, self.bias)
             return rates
         # nengo's formula for LIF, in place and without masks, which is ten times as fast.
         inputs: np.ndarray = np.column_stack([x, np.ones(len(x))]).astype(dtype)
         weights: np.ndarray = np.vstack([self.encoders.T * self.gain, self.bias - 1]).astype(dtype)
-        for rows in blocks(*rates.shape, 2**16):
+        for rows in blocks(len(x), len(self.gain), 2**16):
             part = np.matmul(inputs[rows], weights, out=rates[rows])
             firing = part > 0
             np.log1p(np.reciprocal(np.maximum(part, 1e-30, out=part), out=part), out=part)

@@ -62,11 +62,20 @@ def test_the_smoother_and_its_draws_equal_the_dense_gaussian(order):
 
 @pytest.mark.parametrize("order", [0, 1, 2])
 def test_the_filter_equals_the_dense_gaussian_of_the_rows_so_far(order):
-    kalman = Filter(make_walk(order))
-    for t, step in enumerate(STEPS):
-        mean, covariance, _ = kalman.update(
-            step, lambda rows, at, t=t: read(rows + t, at), np.zeros((1, 2)), np.ones((1, 2))
-        )
+    n = len(STEPS)
+    mean, covariance, _ = Filter(make_walk(order))(STEPS, read, np.zeros((n, 2)), np.ones((n, 2)))
+    for t in range(n):
         expected, joint = dense(order, t + 1)
-        assert_allclose(mean[0], expected[-1], atol=1e-9)
-        assert_allclose(covariance[0], joint[-2:, -2:], atol=1e-9)
+        assert_allclose(mean[t], expected[-1], atol=1e-9)
+        assert_allclose(covariance[t], joint[-2:, -2:], atol=1e-9)
+
+
+@pytest.mark.parametrize("order", [0, 2])
+def test_filtering_in_chunks_equals_filtering_a_row_at_a_time(order):
+    steps, rows = np.r_[np.inf, np.ones(300), 4, np.ones(197)], np.arange(499) % len(STEPS)
+    guess, variance, kalman = np.zeros((499, 2)), np.ones((499, 2)), Filter(make_walk(order))
+    together = Filter(make_walk(order))(steps, lambda r, at: read(rows[r], at), guess, variance)
+    for t in range(499):
+        alone = kalman(steps[[t]], lambda _, at, t=t: read(rows[[t]], at), guess[:1], variance[:1])
+        for whole, part in zip(together, alone, strict=True):
+            assert_allclose(whole[t], part[0], atol=1e-6)
