@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.metrics import GeodesicScoreMixin
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
-from skmanifold.routing import call_with_times
+from skmanifold.routing import apply_with_times, fit_with_times
 from skmanifold.rows import check_length, check_weights
 from skmanifold.timeline import check_times
 
@@ -102,7 +102,7 @@ class ManifoldTargetRegressor(
         together = targets.shape[1] > 1 and get_tags(last).target_tags.multi_output
         parts = [targets] if together else list(targets.T)
         self.regressors_ = [
-            _fit(clone(self.regressor), X, rows, part, stamps, weights) for part in parts
+            fit_with_times(clone(self.regressor), X, part, stamps, rows, weights) for part in parts
         ]
         return self
 
@@ -122,7 +122,7 @@ class ManifoldTargetRegressor(
             The labels.
         """
         check_is_fitted(self)
-        parts = [call_with_times(part, "predict", X, times=times) for part in self.regressors_]
+        parts = [apply_with_times(part, "predict", X, times=times) for part in self.regressors_]
         points = self.manifold_.project(np.column_stack(parts).astype(float))
         labels = self.manifold_.express(points, self._convention)
         return labels[:, 0] if self._flat else labels
@@ -136,28 +136,3 @@ class ManifoldTargetRegressor(
     def feature_names_in_(self) -> np.ndarray:
         """Their names, if X had any."""
         return self.regressors_[0].feature_names_in_
-
-
-def _fit(
-    regressor: Any,
-    X: Any,
-    rows: np.ndarray,
-    targets: np.ndarray,
-    times: np.ndarray | None,
-    weights: np.ndarray | None,
-) -> Any:
-    """Fit on these rows. A Pipeline's steps that read neighbouring rows see all of them."""
-    if isinstance(regressor, Pipeline):
-        for _, step in regressor.steps[:-1]:
-            if step is not None and step != "passthrough":
-                X = call_with_times(
-                    _fit(step, X, rows, targets, times, None), "transform", X, times=times
-                )
-        _fit(regressor[-1], X, rows, targets, times, weights)
-        return regressor
-    X = X if len(rows) == _num_samples(X) else _safe_indexing(X, rows)
-    extra = {} if weights is None else {"sample_weight": weights}
-    call_with_times(
-        regressor, "fit", X, targets, times=None if times is None else times[rows], **extra
-    )
-    return regressor

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skmanifold.manifolds import Manifold, get_manifold
-from skmanifold.routing import call_with_times
+from skmanifold.routing import apply_with_times
 from skmanifold.rows import check_length, check_weights
 
 __all__ = ["geodesic_distances", "geodesic_r2_score", "make_geodesic_scorer", "mean_geodesic_error"]
@@ -177,7 +177,7 @@ class GeodesicScorer:
         times: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        predicted = call_with_times(estimator, "predict", X, times=times)
+        predicted = apply_with_times(estimator, "predict", X, times=times)
         return -mean_geodesic_error(y_true, predicted, self.manifold, sample_weight)
 
     def _accept_sample_weight(self) -> bool:

@@ -17,6 +17,8 @@ from skmanifold.rows import check_length
 
 # Steps in this range are one bin on a clock that jitters.
 JITTER = (0.6, 1.5)
+# Regular rows this many times longer or shorter than in training are seconds for milliseconds.
+OTHER_UNIT = 700
 
 
 def check_times(times: ArrayLike, n_rows: int | None = None, name: str = "times") -> np.ndarray:
@@ -106,8 +108,18 @@ def read_steps(
     if times is None:
         return np.concatenate([[np.inf], np.ones(n_rows - 1)]), unit
     stamps = check_times(times, n_rows)
-    unit = unit or usual_step(stamps)
-    return Clock(unit).advance(stamps), unit
+    steps = Clock(unit := unit or usual_step(stamps)).advance(stamps)
+    middle = steps[len(steps) // 2]
+    if (
+        len(steps) > 20
+        and OTHER_UNIT < max(middle, 1 / middle) < np.inf
+        and (steps == middle).mean() > 0.9
+    ):
+        raise ValueError(
+            f"times advance by {usual_step(stamps):.3g} a row, and in fit by {unit:.3g}. Give "
+            "both in the same unit."
+        )
+    return steps, unit
 
 
 def stretches(breaks: np.ndarray) -> Iterator[slice]:

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.ensemble import AdaBoostRegressor
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -49,6 +51,24 @@ def test_lags_get_times_and_see_the_rows_whose_labels_are_lost(ring, routing):
         predicted = model.fit(X, y, times=times, sample_weight=weights).predict(X, times=times)
     assert_allclose(predicted, by_hand.predict(lagged))
     assert model.set_aside_["missing_labels"] == 286
+
+
+def test_times_reach_a_regressor_that_only_names_them(ring):
+    class Clock(RegressorMixin, BaseEstimator):
+        def fit(self, X, y, times):
+            self.start_ = times[0]
+            return self
+
+        def predict(self, X, times):
+            return times - self.start_
+
+    X, y, times = *ring[:2], 5.0 + np.arange(2000)
+    for regressor in (Clock(), make_pipeline(StandardScaler(), Clock())):
+        assert_allclose(
+            ManifoldTargetRegressor(regressor).fit(X, y, times).predict(X, times), times - 5
+        )
+    unrouted = ManifoldTargetRegressor(AdaBoostRegressor(n_estimators=5, random_state=0), "circle")
+    assert unrouted.fit(X, y, times).score(X, y, times) > 0.5
 
 
 def test_it_ends_a_pipeline_that_is_given_times(ring):

@@ -19,10 +19,11 @@ from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.evidence import Source
 from skmanifold.decoder.fitter import Fitter, Settings
 from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score
-from skmanifold.decoder.model import Calibration, Trend
+from skmanifold.decoder.model import Calibration, Slip, Trend
 from skmanifold.decoder.readout import Placement, blurring
 from skmanifold.decoder.training import Fold
 from skmanifold.inference.transition import MatrixProduct, transposed
+from skmanifold.priors.base import Walk
 from skmanifold.rows import spread
 
 #: About how many rows are held out, and in how many runs a fold, if nothing else needs them.
@@ -36,11 +37,13 @@ BEYOND_DOUBT, LEAST_GAIN = 4.0, 0.01
 SCORED_ROWS = 1200
 # One nat a row is worth this miss in coverage, and this share of the mean's error, which
 # narrowing and a blur against a wall both move.
-POINTS_PER_NAT, ERROR_PER_NAT = 0.06, 0.03
+POINTS_PER_NAT, ERROR_PER_NAT = 0.045, 0.02
 # In units of the held-out error: the blur at a width of 1, and the tail's.
 BLUR, TAIL_BLUR = 0.4, 1.2
 # A trend must be this many standard errors from none, as neighbouring rows are not independent.
 TREND_ERRORS, STEEPEST_TREND = 5.0, 1.5
+# All of a cell's mass slips, by this many length scales, once its doubt is this much above usual.
+SLIP, FULL_DOUBT = 0.25, 0.12
 WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
 
 Run = tuple[Engine, Source, Fold]
@@ -54,7 +57,9 @@ def calibrate(fitter: Fitter, settings: Settings, folds: list[Fold]) -> Calibrat
         return Calibration()
     runs = [(*fitter.held_out(settings, fold), fold) for fold in folds]
     if runs[0][0].model.inference == "grid":
-        return _search(_on_nodes(fitter, runs), 0.0)
+        prior = runs[0][0].model.prior
+        slip = _slip(fitter) if isinstance(prior, Walk) and prior.temporal else None
+        return _search(_on_nodes(fitter, runs), 0.0)._replace(slip=slip)
     return _search(*_gaussian(fitter, runs))
 
 
@@ -102,6 +107,22 @@ def _search(family: Family, start: float) -> Calibration:
     best = outcome(*point)
     gains = best.log_density > plain.log_density + LEAST_GAIN
     return (best if gains or surprise > BEYOND_DOUBT else plain).calibration
+
+
+def _slip(fitter: Fitter) -> Slip | None:
+    """For the cells that are far less known than any that held-out rows could speak for."""
+    grid, tuning = fitter.grid, fitter.plain.tuning
+    doubts = (
+        tuning.doubt(fitter.like.double().new_tensor(fitter.coordinates(grid.nodes))).cpu().numpy()
+    )
+    usual = np.average(doubts, weights=fitter.motion.visits.sum(axis=0))
+    share = np.clip((doubts - 2 * usual) / FULL_DOUBT, 0, 1)
+    if share.max() < 0.25 or not tuning.kernel.tuned:
+        return None
+    # How far the kernel's coordinates move for a unit step along each tangent coordinate.
+    nudged = grid.manifold.exp(grid.nodes[0], np.diag(1e-3 * grid.spacing))
+    moved = np.linalg.norm(fitter.coordinates(nudged) - fitter.coordinates(grid.nodes[:1]), axis=1)
+    return Slip(share, SLIP * fitter.length_scale * 1e-3 * grid.spacing / moved)
 
 
 def _trend(doubts: np.ndarray, squared: np.ndarray) -> Trend | None:

@@ -11,6 +11,7 @@ from sklearn.gaussian_process import kernels
 
 from skmanifold.options import check_option
 from skmanifold.priors import PRIORS, Prior
+from skmanifold.rows import dense
 from skmanifold.tuning.kernels import KERNELS
 
 
@@ -49,3 +50,18 @@ def check_counts(X: Any, likelihood: str) -> None:
             f"Negative values in data passed to the {likelihood!r} likelihood, which is for spike "
             'counts. Pass the counts unscaled, or fit with likelihood="gaussian".'
         )
+
+
+def check_bin(n_features: int, names: np.ndarray | None, counts: str | None, x: Any) -> np.ndarray:
+    """One bin as a row. scikit-learn's checks would take longer than decoding it."""
+    if names is not None and hasattr(x, "iloc") and list(x.axes[-1]) != list(names):
+        raise ValueError("The feature names of x should match those seen in fit, in order.")
+    row = np.asarray(dense(x), dtype=float)
+    if row.shape not in ((n_features,), (1, n_features)) or np.isinf(row).any():
+        raise ValueError(
+            f"x must be one bin of {n_features} features, none of them infinite; got shape "
+            f"{row.shape}."
+        )
+    if counts:
+        check_counts(row, counts)
+    return row.reshape(1, -1)

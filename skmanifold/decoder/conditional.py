@@ -17,7 +17,7 @@ from scipy import linalg
 from torch import Tensor
 
 from skmanifold.decoder.engine import Engine
-from skmanifold.decoder.evidence import Bins
+from skmanifold.decoder.evidence import Bins, correction_inputs
 from skmanifold.decoder.model import Correction, Model
 from skmanifold.decoder.training import Training
 from skmanifold.inference.grid import Evidence, marginals
@@ -31,7 +31,7 @@ from skmanifold.tuning.sites import Sites
 
 # The directions of the scores that are kept, those that best tell the states apart; the rows that
 # find them; and a ridge, which keeps a slow average that varies little from being leant on.
-RANK, DIRECTION_ROWS, RIDGE = 64, 8000, 0.6
+RANK, DIRECTION_ROWS, RIDGE = 96, 8000, 0.6
 # Each step reads this many runs of this many rows, from all over the recording.
 RUNS, RUN_ROWS = 6, 250
 # Each step changes the log-likelihood of the plausible states by this much, root mean square.
@@ -87,22 +87,19 @@ def train_conditionally(
     The first `n_causal` of the scores do not look ahead.
     """
     assert bins.scores is not None
-    visits = sites.rows(weights)
-    smooth, members = (
-        Smoother(sites.points, visits, like.device),
-        sites.weighted(weights).astype(np.float32),
-    )
-    labelled = np.flatnonzero(weights)
+    visits, members = sites.rows(weights), sites.weighted(weights).astype(np.float32)
+    members.eliminate_zeros()  # so that it never reads the NaN of an artefact
+    smooth, labelled = Smoother(sites.points, visits, like.device), np.flatnonzero(weights)
     rows = labelled[spread(len(labelled), DIRECTION_ROWS)]
     centre = bins.scores[rows].mean(axis=0)
-    scores = np.nan_to_num(bins.scores - centre, copy=False)
-    means = smooth(like.new_tensor(members @ scores), MEAN_STIFFNESS).cpu().numpy()
-    within = scores[rows] - means[sites.nearest[rows]]
+    sample, sums = bins.scores[rows] - centre, members @ bins.scores - np.outer(visits, centre)
+    means = smooth(like.new_tensor(sums), MEAN_STIFFNESS).cpu().numpy()
+    within = sample - means[sites.nearest[rows]]
     noise = within.T @ within / len(rows) + RIDGE * np.eye(len(centre))
-    projection = linalg.eigh(means.T @ (means * visits[:, None]), noise)[1][:, -RANK:].astype(
-        np.float32
-    )
-    inputs = np.column_stack([scores @ projection, ~np.isnan(bins.scores[:, 0])])
+    directions = linalg.eigh(means.T @ (means * visits[:, None]), noise)[1]
+    projection = directions[:, -RANK:].astype(np.float32)
+    known = sample[:, :n_causal]
+    causal = np.linalg.solve(known.T @ known + np.eye(n_causal), known.T @ (sample @ projection))
     centres = like.new_tensor(means @ projection)
 
     engine = Engine(model, like, Moves(model.prior, like, rough=True))
@@ -111,11 +108,15 @@ def train_conditionally(
     origin = nodes.mean(axis=0)
     labels = like.new_tensor((model.prior.readout @ (nodes - origin)).T)
     targets = training.manifold.embed(training.labels) - origin
-    current, shift = like.new_zeros((len(centres), inputs.shape[1])), torch.zeros_like(labels)
+    current, shift = (
+        like.new_zeros((len(centres), projection.shape[1] + 1)),
+        torch.zeros_like(labels),
+    )
     totals = [torch.zeros_like(current), torch.zeros_like(shift)]
     for i, rows in enumerate(_batches(weights, n_steps, np.random.default_rng(seed))):
-        batch, weight = like.new_tensor(inputs[rows]), like.new_tensor(weights[rows])
-        joined = torch.cat([batch, engine.at_nodes.features(bins.take(rows))], dim=1)
+        taken, weight = bins.take(rows), like.new_tensor(weights[rows])
+        batch = correction_inputs(taken, centre, projection, like).nan_to_num_(0)
+        joined = torch.cat([batch, engine.at_nodes.features(taken)], dim=1)
         table = torch.cat([current / np.log(2), engine.at_nodes.weights], dim=1)
         segments = marginals(
             Evidence(table, joined.__getitem__), training.steps_of(rows), engine.moves
@@ -126,7 +127,7 @@ def train_conditionally(
         errors = like.new_tensor(targets[rows].T) - guess
         size = errors.norm(dim=0)
         pull = errors * (weight * size.mean() / (size + SMALL_ERROR * size.mean() + 1e-30))
-        gradient = like.new_tensor(members[:, rows] @ inputs[rows]) - decoded @ (
+        gradient = like.new_tensor(members[:, rows] @ batch.cpu().numpy()) - decoded @ (
             batch * weight[:, None]
         )
         shift += LABEL_STEP * (pull @ decoded.T) / (decoded @ weight + LABEL_STIFFNESS)
@@ -145,6 +146,4 @@ def train_conditionally(
     # No gradient holds back an unvisited state, so it borrows from the nearest visited one.
     visited = np.flatnonzero(visits >= min(1, visits.max()))
     lender = visited[nearest(sites.points, sites.points[visited])[0][:, 0]]
-    known = scores[rows, :n_causal]
-    causal = np.linalg.solve(known.T @ known + np.eye(n_causal), known.T @ inputs[rows, :-1])
     return Correction(centre, projection, causal, learned[lender]), moved.T

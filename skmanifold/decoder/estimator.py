@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,37 +14,34 @@ from sklearn.gaussian_process import kernels
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skmanifold.decoder import calibration, selection
 from skmanifold.decoder.checks import (
+    check_bin,
     check_counts,
     check_device,
     check_kernel,
     check_prior,
 )
+from skmanifold.decoder.cleaning import clean
 from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.fitter import Fitter, Settings
+from skmanifold.decoder.learning import Request, first_grid, learn
 from skmanifold.decoder.model import Calibration, Model
 from skmanifold.decoder.posterior import Posterior
-from skmanifold.decoder.resolution import choose_inference, nodes_needed
-from skmanifold.decoder.screen import Screen
+from skmanifold.decoder.resolution import choose_inference
 from skmanifold.decoder.source import read_bins, snapshot
 from skmanifold.decoder.stream import Stream
-from skmanifold.decoder.training import Training
 from skmanifold.likelihoods import LIKELIHOODS
 from skmanifold.manifolds import Manifold, get_manifold
-from skmanifold.manifolds.grid import DEFAULT_NODES, MAX_NODES, Grid
+from skmanifold.manifolds.grid import MAX_NODES
 from skmanifold.metrics import GeodesicScoreMixin
 from skmanifold.options import check_flag, check_number, check_option
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
-from skmanifold.priors import Brownian, Empirical, LabelPrior, Prior
+from skmanifold.priors import LabelPrior, Prior
 from skmanifold.priors.base import Walk
-from skmanifold.rows import INCOMPLETE, blocks, check_length, check_weights, dense
+from skmanifold.rows import INCOMPLETE, blocks, dense
 from skmanifold.timeline import read_steps
 from skmanifold.tuning.basis import MAX_INDUCING
 
-FEWEST_ROWS = 5
-# The training steps are summarised for autoregressive priors up to this order, at least.
-KEPT_ORDER = 4
 # Inputs up to this many rows times nodes are decoded in float64, and larger ones in float32.
 SMALL = 2**17
 
@@ -111,7 +108,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     time_step_ : float or None
         The median training step, in the unit of `times`, or in seconds for dates.
     calibration_ : Calibration
-        A named tuple of `power`, `tail`, `blur` and `tail_blur`.
+        How the posterior is reshaped. `power` 1 and `tail` 0, with the rest None, is no change.
     candidates_ : list of dict
         The settings that were tried, each with its mean `error` on `n_folds` held-out blocks.
     set_aside_ : dict
@@ -177,8 +174,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         tags.input_tags.positive_only = tags.regressor_tags.poor_score = bool(kind and kind.counts)
         return tags
 
-    def _check_params(self) -> tuple[Prior | None, dict[str, Any]]:
-        """The prior, or None to choose it, and the settings that are not left open."""
+    def _check_params(self) -> Request:
         auto = ["auto"]
         check_option("likelihood", self.likelihood, [*auto, *LIKELIHOODS])
         check_number("n_inducing", self.n_inducing, 2, MAX_INDUCING, integer=True, also=auto)
@@ -200,42 +196,8 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
             )
         if isinstance(prior, LabelPrior) and fixed.get("conditional_steps"):
             raise ValueError('conditional_steps above 0 needs prior="empirical" or "auto".')
-        return prior, fixed
-
-    def _read_training(self, X: Any, y: Any, times: Any, sample_weight: Any) -> Training:
-        X = validate_data(self, X, **INCOMPLETE)
-        self.manifold_ = clone(get_manifold(self.manifold))
-        labels, self.set_aside_ = self.manifold_.read_training(y)
-        check_length("y", len(labels), X.shape[0])
-        self._flat = np.asarray(y).ndim == 1
-        weights = check_weights(sample_weight, len(labels))
-        steps, self.time_step_ = read_steps(times, len(labels))
-        if self.likelihood != "auto" and LIKELIHOODS[self.likelihood].counts:
-            check_counts(X, self.likelihood)
-
-        lost, X = np.isnan(labels[:, 0]), dense(X)
-        weights[lost] = 0
-        if (n_labelled := np.count_nonzero(weights)) < FEWEST_ROWS:
-            raise ValueError(
-                f"Too few labelled rows: {n_labelled} sample(s) with a finite label and a weight "
-                f"above zero. Give at least {FEWEST_ROWS}; tuning curves want a hundred or more."
-            )
-        self._screen = Screen.fit(X, weights > 0)
-        activity = self._screen(X, np.float64)
-        missing = np.isnan(activity)
-        empty = missing.all(axis=1) if missing.any() else np.zeros_like(lost)
-        if not weights[~empty].any():
-            raise ValueError("Every labelled row of X is NaN. Give activity for the labelled rows.")
-        weights[empty] = 0
-        self.set_aside_ |= {
-            "artefact_bins": int((~np.isnan(X[empty]).all(axis=1)).sum()),
-            "constant_units": X.shape[1] - activity.shape[1],
-            "missing_values": int(np.isnan(X).sum()) if missing.any() else 0,
-        }
-        # Weights count rows, unless they are so small that they can only be relative.
-        weights /= min(1.0, weights.sum() / np.count_nonzero(weights))
-        labels[weights == 0] = labels[weights.argmax()]
-        return Training(self.manifold_, activity, labels, weights, steps)
+        n_nodes = None if self.n_nodes == "auto" else int(self.n_nodes)
+        return Request(prior, fixed, n_nodes, self.calibrate, self.verbose)
 
     @all_or_nothing
     def fit(
@@ -264,46 +226,20 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         ManifoldGPDecoder
             Itself.
         """
-        prior, fixed = self._check_params()
-        kernel, device = clone(check_kernel(self.kernel), safe=False), check_device(self.device)
-        state = check_random_state(0 if self.random_state is None else self.random_state)
-        training = self._read_training(X, y, times, sample_weight)
-        n_nodes, n_inducing = (
-            None if n == "auto" else int(n) for n in (self.n_nodes, self.n_inducing)
-        )
-        labels = training.labels[training.labelled]
-        grid = Grid.cover(self.manifold_, labels, n_nodes)
-        if (
-            self.inference == "grid"
-            and not grid.covers_manifold
-            and not isinstance(prior, Empirical)
-        ):
-            raise ValueError(
-                f"inference='grid' needs nodes that cover the manifold, and y has {grid.dimension} "
-                f"dimensions where the limit is {max(DEFAULT_NODES)}. Pass 'gaussian' or 'auto'."
-            )
-        seed = int(state.randint(2**31 - 1))
-        fitter = Fitter(training, kernel, self.likelihood, n_inducing, grid, device, seed)
-        fitter.use(grid, max(KEPT_ORDER, prior.n_lags if prior else 0))
-        if n_nodes is None and self.inference != "gaussian":
-            walk = (prior if isinstance(prior, LabelPrior) else Brownian()).walk(fitter.motion)
-            if (finer := nodes_needed(fitter.plain, walk)) > len(grid.nodes):
-                fitter.use(
-                    Grid.cover(self.manifold_, labels, finer), len(fitter.motion.products) - 1
-                )
+        request, kernel = self._check_params(), clone(check_kernel(self.kernel), safe=False)
+        device, self.manifold_ = check_device(self.device), clone(get_manifold(self.manifold))
+        seed = check_random_state(self.random_state or 0).randint(2**31 - 1)
+        activity = dense(validate_data(self, X, **INCOMPLETE))
+        if self.likelihood != "auto" and LIKELIHOODS[self.likelihood].counts:
+            check_counts(activity, self.likelihood)
+        cleaned = clean(self.manifold_, activity, y, times, sample_weight)
+        training, self._screen, self.time_step_, self.set_aside_ = cleaned
+        self._flat = np.asarray(y).ndim == 1
 
-        self.candidates_ = []
-        if isinstance(prior, LabelPrior):
-            settings = tried = Settings(prior, fitter.likelihood, **fixed)
-            folds = training.folds(calibration.HELD_OUT, calibration.RUNS)
-        else:
-            folds = training.folds(selection.HELD_OUT, selection.RUNS)
-            search = selection.Search(fitter, folds, fixed, self.verbose)
-            settings, tried = search.run(prior)
-            self.candidates_ = search.candidates()
-        model = fitter.model(settings, training.whole)
-        if self.calibrate:
-            model = replace(model, calibration=calibration.calibrate(fitter, tried, folds))
+        n_inducing = None if self.n_inducing == "auto" else int(self.n_inducing)
+        grid = first_grid(training, request)
+        fitter = Fitter(training, kernel, self.likelihood, n_inducing, grid, device, seed)
+        settings, model, self.candidates_ = learn(fitter, request)
         self._keep(fitter, settings, model)
         return self
 
@@ -330,32 +266,10 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
             check_counts(X, self.likelihood_)
         return X
 
-    def _check_bin(self, x: Any) -> np.ndarray:
-        """One bin as a row. An array skips scikit-learn's checks, which outlast decoding it."""
-        names = getattr(x, "columns", getattr(x, "index", None)) if hasattr(x, "iloc") else None
-        if names is not None and list(names) != list(getattr(self, "feature_names_in_", names)):
-            raise ValueError("The feature names of x should match those seen in fit, in order.")
-        row = np.asarray(dense(x), dtype=float)
-        if (
-            row.shape not in ((self.n_features_in_,), (1, self.n_features_in_))
-            or np.isinf(row).any()
-        ):
-            raise ValueError(
-                f"x must be one bin of {self.n_features_in_} features, none of them infinite; got "
-                f"shape {row.shape}."
-            )
-        if self._plain.likelihood.counts:
-            check_counts(row, self.likelihood_)
-        return row.reshape(1, -1)
-
     def _under(self, prior: str | Prior | None) -> Model:
         """The fitted model, or the one that has this prior in place of its own."""
         model, other = self._model, None if prior is None else check_prior(prior)
-        if (
-            prior is None
-            or prior == self.prior
-            or (prior == "empirical" and isinstance(self.prior_, Empirical))
-        ):
+        if prior is None or (prior in ("empirical", "auto") and not isinstance(model.prior, Walk)):
             return model
         if not isinstance(other, LabelPrior):
             raise ValueError(
@@ -519,4 +433,6 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         """
         check_is_fitted(self)
         engine = self._engine(1, prior, exposure, causal=True, verbose=False)
-        return Stream(engine, self._screen, self.time_step_, self._check_bin)
+        names, counts = getattr(self, "feature_names_in_", None), self._plain.likelihood.counts
+        check = partial(check_bin, self.n_features_in_, names, self.likelihood_ if counts else None)
+        return Stream(engine, self._screen, self.time_step_, check)

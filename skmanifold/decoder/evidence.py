@@ -52,6 +52,14 @@ class Channel(NamedTuple):
         return bins.activity
 
 
+def correction_inputs(
+    bins: Bins, centre: np.ndarray, projection: np.ndarray, like: Tensor
+) -> Tensor:
+    """[(scores - centre) @ projection, 1], which is all NaN for an artefact."""
+    inputs = like.new_tensor(bins.scores - centre[: len(projection)]) @ like.new_tensor(projection)
+    return torch.cat([inputs, 1 + 0 * inputs[:, :1]], dim=1)
+
+
 def _log_base(channels: list[Channel], bins: Bins) -> float:
     """The part of the log-likelihood that no label changes."""
     terms = (
@@ -102,9 +110,7 @@ class NodeLikelihood:
         if self.correction is not None and bins.scores is not None:
             centre, projection, causal_projection, _ = self.correction
             projection = projection if bins.scores.shape[1] == len(centre) else causal_projection
-            inputs = tensor(bins.scores - centre[: len(projection)])
-            inputs = inputs @ inputs.new_tensor(projection)
-            columns += [inputs, 1 + 0 * inputs[:, :1]]
+            columns.append(correction_inputs(bins, centre, projection, columns[0]))
         missing = np.isnan(bins.activity)
         if not missing.any():
             return torch.cat([*columns, tensor(np.ones((len(missing), 1)))], dim=1)

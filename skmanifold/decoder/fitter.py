@@ -136,7 +136,7 @@ class Fitter:
         return Engine(model, self.like, moves), Bins(self.training.activity[fold.rows], scores).take
 
     def _states(self, prior: Empirical) -> Space:
-        activity = np.nan_to_num(self.scores[:, : self.training.activity.shape[1]])
+        activity = self.scores[:, : self.training.activity.shape[1]]
         rng = np.random.default_rng(self.seed)
         states = make_states(prior, self.training, self.coordinates, activity, rng)
         points = states.sites.points
@@ -169,9 +169,8 @@ class Fitter:
             scores -= shares @ means
             scores *= np.sqrt(weights)[:, None]
             innovation = fit_innovation(scores.T @ scores, weights.sum(), n_units)
-        values = np.nan_to_num(
-            self.scores[:, : len(innovation)] @ innovation.astype(np.float32), copy=False
-        )
+        values = self.scores[:, : len(innovation)] @ innovation.astype(np.float32)
+        values[fold.weights == 0] = 0
         tuning = self._tuning(space, fold, values, counts=False)
         fitted = tuning.moments(space.bases.sites).mean.cpu().numpy().astype(np.float32)
         likelihood = Correlated.fit(innovation, values[rows] - shares @ fitted, weights)

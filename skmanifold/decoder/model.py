@@ -61,12 +61,23 @@ class Trend(NamedTuple):
         return (doubts.clip(self.low, self.high) / self.typical) ** self.exponent
 
 
+class Slip(NamedTuple):
+    """A `share` of each cell's mass is blurred by `width`, along each tangent coordinate.
+
+    Where training never went, the curves may be shifted as a whole, and no run of bins shows it.
+    """
+
+    share: np.ndarray
+    width: np.ndarray
+
+
 class Calibration(NamedTuple):
     """How the posterior is reshaped so that its regions are honest.
 
     It is narrowed as raising a Gaussian to `power` would narrow it. A share `tail`
     of it is then spread much wider. On nodes the rest is blurred, and both blurs are standard
-    deviations along each tangent coordinate, in y's unit. A Gaussian may have a `trend`.
+    deviations along each tangent coordinate, in y's unit. Where the tuning curves are unsure, a
+    Gaussian may have a `trend`, and nodes a `slip`.
     """
 
     power: float = 1.0
@@ -74,6 +85,7 @@ class Calibration(NamedTuple):
     blur: np.ndarray | None = None
     tail_blur: np.ndarray | None = None
     trend: Trend | None = None
+    slip: Slip | None = None
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
-from skmanifold.decoder.model import Calibration
+from skmanifold.decoder.model import Calibration, Slip
 from skmanifold.inference.transition import MatrixProduct, transposed
 from skmanifold.manifolds.grid import Grid
 from skmanifold.priors.base import Factors, Walk
@@ -22,6 +23,11 @@ def blurring(grid: Grid, width: np.ndarray | None) -> Factors:
     return [] if width is None else grid.diffusion(width**2)
 
 
+def _slipping(grid: Grid, slip: Slip) -> Factors:
+    moving, staying = sparse.diags_array(slip.share), sparse.diags_array(1 - slip.share)
+    return [staying + moving @ sparse.csr_array(factor) for factor in blurring(grid, slip.width)]
+
+
 class Readout:
     """States to cells, then a calibration: a power, and a mixture of two blurs."""
 
@@ -30,6 +36,8 @@ class Readout:
         self.to_cells: Factors = [prior.readout] if isinstance(prior, Chain) else []
         self.cells = MatrixProduct(transposed(self.to_cells), like)
         self.blurs = [(1 - calibration.tail, blurring(self.grid, calibration.blur))]
+        if calibration.slip:
+            self.blurs[0][1][:0] = _slipping(self.grid, calibration.slip)
         if calibration.tail:
             self.blurs.append((calibration.tail, blurring(self.grid, calibration.tail_blur)))
 

@@ -45,8 +45,8 @@ def _width(emission: Emission, walk: Walk) -> float:
 
 
 def nodes_needed(emission: Emission, walk: Walk) -> int:
-    """How many nodes the walk's grid should have."""
-    doublings = np.ceil(np.log2(COMFORTABLE / _width(emission, walk))) * (walk.grid.dimension == 1)
+    """How many nodes a walk in one dimension should have."""
+    doublings = np.ceil(np.log2(COMFORTABLE / _width(emission, walk)))
     return len(walk.grid.nodes) * 2 ** int(np.clip(doublings, 0, MOST_DOUBLINGS))
 
 

@@ -11,21 +11,22 @@ from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from skmanifold.decoder.fitter import Fitter, Settings
-from skmanifold.decoder.states import default_states
+from skmanifold.decoder.states import default_motion, default_states
 from skmanifold.decoder.training import Fold
 from skmanifold.priors import Autoregressive, Brownian, Empirical, Occupancy, Prior, Uniform
 
 #: About how many rows are held out to choose on, and in how many runs from each fold. The runs are
 #: long, since the population's history needs some time to fill.
-HELD_OUT, RUNS = 7500, 4
+HELD_OUT, RUNS = 6900, 4
 # A candidate replaces the best so far if it gains this many standard errors, which come from
 # blocks of this many rows. It is dropped early once it is behind by this many.
-GAIN, BLOCK_ROWS, HOPELESS = 0.8, 150, 2.0
+GAIN, BLOCK_ROWS, HOPELESS = 0.8, 150, 1.5
 # A larger state must gain this share of the error too: conditional training gets that much anyway.
 STATE_SHARE = 0.02
 # Conditional training does better with more states and rows than it is tried with, so it stays
-# unless it clearly loses.
-CONDITIONAL_GAIN = -1.5
+# unless it clearly loses. Where correlated noise did not help, it can trap the chain in a wrong
+# state for long, and so it must clearly win.
+CONDITIONAL_GAIN, DOUBTFUL_GAIN = -1.5, 2.0
 # If one walk on the labels has this many times the chain's error, no other is tried.
 FAR_BEHIND = 1.25
 # Labels whose steps keep this share of the variance of shuffled labels' are independent trials.
@@ -34,11 +35,10 @@ INDEPENDENT = 0.7
 START = {"tempering": 0.5, "correlated_noise": 0.7}
 # Counts as sparse as place cells' come in bursts, and are far from Gaussian even as roots.
 SPARSE, SPARSE_START = 0.2, {"tempering": 0.3, "correlated_noise": 0.0}
-STATE = {"motion": 0.35, "speed": 0.0, "slow_state": 0.0}
 OTHER_STATES = {"slow_state": 0.25, "speed": 0.25}
 TEMPERING_RUNG, TEMPERING_RANGE = 2**0.75, (0.05, 1.0)
 ORDER = 3
-CONDITIONAL_STEPS, TRIAL_STEPS = 24, 14
+CONDITIONAL_STEPS, TRIAL_STEPS = 24, 12
 # With no more labelled rows than this, conditional training only learns their noise.
 CONDITIONAL_ROWS = 6000
 # Chains are compared with at most this many states, at a fraction of the cost.
@@ -90,10 +90,10 @@ class Search:
         for n in range(1, len(self.folds) + 1):
             gains = self._errors(best, n) - self._errors(other, n)
             error = gains.std(ddof=1) / np.sqrt(len(gains))
-            if len(gains) > 3 and gains.mean() < (min(gain, 0) - HOPELESS) * error:
+            lead = gains.mean() - share * self._errors(best, n).mean()
+            if len(gains) > 3 and lead < (min(gain, 0) - HOPELESS) * error:
                 return best
-        needed = gain * error + share * self._errors(best, n).mean()
-        return other if gains.mean() > needed else best
+        return other if lead > gain * error else best
 
     def _with(self, settings: Settings, **changes: Any) -> Settings:
         """With these changes, but for those to what the user set."""
@@ -109,7 +109,11 @@ class Search:
         return self._with(Settings(prior, likelihood), **(SPARSE_START if sparse else START))
 
     def _chain(self, prior: Empirical) -> Settings:
-        first = {**STATE, "n_states": min(TRIAL_STATES, default_states(self.n_rows))}
+        first = {
+            "motion": default_motion(self.n_rows),
+            "n_states": min(TRIAL_STATES, default_states(self.n_rows)),
+            **dict.fromkeys(OTHER_STATES, 0.0),
+        }
         unset = {name: value for name, value in first.items() if getattr(prior, name) is None}
         return self._start(clone(prior).set_params(**unset))
 
@@ -148,7 +152,10 @@ class Search:
         return best
 
     def run(self, prior: Prior | None) -> tuple[Settings, Settings]:
-        """The best settings for this prior, or any if None, and the cheaper ones tried for them."""
+        """The best settings for this prior, or any if None, and those to calibrate with.
+
+        The two differ only with conditional training, which is too slow to repeat on each fold.
+        """
         given = prior if isinstance(prior, Empirical) else Empirical()
         best, *others = self._families() if prior is None else [self._chain(given)]
         for other in others:
@@ -167,7 +174,9 @@ class Search:
                     best = self._better(best, replace(best, prior=changed), share=STATE_SHARE)
             if self.n_rows > CONDITIONAL_ROWS:
                 trained = self._with(best, conditional_steps=TRIAL_STEPS)
-                best = self._better(best, trained, CONDITIONAL_GAIN)
+                best = self._better(
+                    best, trained, CONDITIONAL_GAIN if best.correlated_noise else DOUBTFUL_GAIN
+                )
             n_states = given.n_states or default_states(self.n_rows)
             final = self._with(
                 best,
@@ -175,4 +184,4 @@ class Search:
                 conditional_steps=CONDITIONAL_STEPS if best.conditional_steps else 0,
             )
         self._bar.close()
-        return final, best
+        return final, best if final.conditional_steps else final

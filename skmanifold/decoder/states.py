@@ -16,7 +16,9 @@ from skmanifold.rows import spread
 from skmanifold.tuning.sites import Sites
 
 # The default number of states: one for this many rows, up to a number that decodes quickly.
-ROWS_PER_STATE, MOST_STATES = 5, 1000
+ROWS_PER_STATE, MOST_STATES = 5, 1150
+# The default size of motion with a thousand rows, from which it grows to a limit.
+MOTION, MOST_MOTION = 0.15, 0.5
 # A row is shared among this many states, by a softness relative to the farthest of them.
 SHARED_AMONG, SOFTNESS = 4, 0.1
 # Slow components: how many, over how many bins, and the states that they are a residual of.
@@ -41,6 +43,11 @@ def default_states(n_rows: int) -> int:
     return int(np.clip(n_rows // ROWS_PER_STATE, 2, MOST_STATES))
 
 
+def default_motion(n_rows: int) -> float:
+    """How much motion this many labelled rows can tell apart, as a size in the state."""
+    return round(min(MOST_MOTION, MOTION * (n_rows / 1000) ** (1 / 3)), 2)
+
+
 def make_states(
     prior: Empirical,
     training: Training,
@@ -55,7 +62,7 @@ def make_states(
     path = np.column_stack([np.interp(every, labelled, column) for column in known.T])
     points = prior.kinematics(path, breaks)
     if prior.slow_state:
-        slow = _slow_components(points, labelled, scores, breaks, rng)
+        slow = _slow_components(points, labelled, np.nan_to_num(scores), breaks, rng)
         points = np.hstack([points, prior.slow_state * slow])
 
     n_states = prior.n_states or default_states(len(labelled))

@@ -48,8 +48,8 @@ class Axis:
         )
         matrix /= matrix.sum(axis=1, keepdims=True)
         if variance < width:
-            shown = np.median(np.einsum("ij,ij->i", matrix, squared)) / self.dimension
-            rate = float(variance / max(shown, variance, 1e-300))
+            shown = float(np.median(np.einsum("ij,ij->i", matrix, squared))) / self.dimension
+            rate = variance / max(shown, variance, 1e-300)
             matrix *= rate
             matrix[np.diag_indices(len(matrix))] += 1 - rate
         return matrix

@@ -17,7 +17,7 @@ from sklearn.utils.validation import _num_samples
 
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.model_selection.folds import BlockedKFold
-from skmanifold.routing import call_with_times
+from skmanifold.routing import apply_with_times, fit_with_times
 from skmanifold.rows import check_length
 from skmanifold.timeline import check_times
 
@@ -169,8 +169,8 @@ def _run(
 ) -> tuple[np.ndarray, float]:
     before, after = (None, None) if times is None else (times[train], times[test])
     start = time.perf_counter()
-    call_with_times(estimator, "fit", _safe_indexing(X, train), y[train], times=before)
-    predicted = call_with_times(estimator, "predict", _safe_indexing(X, test), times=after)
+    fit_with_times(estimator, _safe_indexing(X, train), y[train], before)
+    predicted = apply_with_times(estimator, "predict", _safe_indexing(X, test), times=after)
     return predicted, time.perf_counter() - start
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.model_selection import Comparison, compare_decoders
 from skmanifold.plotting.display import BLUE, Chart, Display, colour
-from skmanifold.routing import call_with_times
+from skmanifold.routing import apply_with_times
 
 
 @dataclass
@@ -150,7 +150,7 @@ class DecodedDisplay(Display):
         DecodedDisplay
             The display.
         """
-        predicted = call_with_times(estimator, "predict", X, times=times)
+        predicted = apply_with_times(estimator, "predict", X, times=times)
         return cls(y, predicted, manifold or getattr(estimator, "manifold_", "euclidean")).plot(ax)
 
     @property

@@ -47,7 +47,7 @@ class Autoregressive(LabelPrior):
                 f"Fit it with prior=Autoregressive(order={self.order})."
             )
         coefficients, innovations = [], []
-        floor = FLOOR * motion.step_variance
+        floor = np.maximum(FLOOR * motion.step_variance, motion.least_variance)
         for order in range(1, self.order + 1):
             # Too few runs of this length leave the higher orders with what the lower ones found.
             if motion.n_steps[order] < 4 * order:

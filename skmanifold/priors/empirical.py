@@ -35,13 +35,14 @@ class Empirical(Prior):
 
     A state is a label together with how it was moving. Transitions are counted from consecutive
     rows, so they know the walls, the pauses and the momentum. Tuning curves are functions of the
-    whole state. Sizes are shares of the labels' own spread, and 0 leaves a part out. What is left
-    as None is chosen on held-out blocks of the training rows.
+    whole state. Sizes are shares of the labels' own spread, and 0 leaves a part out. `speed` and
+    `slow_state`, if left as None, are chosen on held-out blocks of the training rows.
 
     Parameters
     ----------
     motion : float, optional
-        The size of the velocity in the state. Acceleration and the nearby path go with it.
+        The size of the velocity in the state. Acceleration and the nearby path go with it. The
+        default grows with the number of training rows.
     speed : float, optional
         The size of the speed, which tells running from resting.
     slow_state : float, optional

@@ -70,8 +70,13 @@ class Motion:
         return np.full(len(self.grid.nodes), 1 / len(self.grid.nodes))
 
     @property
+    def least_variance(self) -> np.ndarray:
+        """Labels that never move get this much, which keeps a path's precision invertible."""
+        return (1e-4 * self.grid.spacing) ** 2
+
+    @property
     def step_variance(self) -> np.ndarray:
         """Of one step, along each tangent coordinate. With no step seen, any is possible."""
         if not self.n_steps[0]:
             return self.grid.extent**2
-        return np.maximum(self.products[0][:, 0, 0], (1e-4 * self.grid.spacing) ** 2)
+        return np.maximum(self.products[0][:, 0, 0], self.least_variance)

@@ -164,6 +164,15 @@ def test_auto_finds_that_trials_are_independent(ring):
     )
 
 
+@pytest.mark.parametrize("prior", PRIORS)
+def test_degenerate_training_rows_still_give_a_finite_posterior(ring, prior):
+    X, y = ring[0][:60], np.c_[ring[1][:60], np.zeros(60)]
+    for activity, labels in ((X[:5], y[:5]), (0 * X, y), (X, 0 * y), (y, y)):
+        decoder = ManifoldGPDecoder(prior=prior, n_nodes=100).fit(activity, labels)
+        posterior = decoder.predict_posterior(activity)
+        assert np.isfinite([*posterior.std, *posterior.log_density(labels), posterior.elbo]).all()
+
+
 def test_a_prior_at_decode_time_equals_a_refit(ring):
     X, y, X_test, _ = ring
     fitted = ManifoldGPDecoder("circle", prior="empirical").fit(X, y)

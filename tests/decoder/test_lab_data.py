@@ -165,6 +165,7 @@ EULER = Rotation.random(len(Y), rng=0).as_euler("xyz")
         ({"X": X - 1, "likelihood": "poisson"}, 'Negative values.*likelihood="gaussian"'),
         ({"X": changed(X, -1, -1)}, "Negative values"),
         ({"y": Y[:100]}, "y has 100 rows and X has 3000"),
+        ({"times": np.r_[TIMES[:N], 1000 * TIMES[N:]]}, "the same unit"),
         ({"times": TIMES[:100]}, "times has 100 rows"),
         ({"y": changed(Y, slice(3, None), np.nan)}, "Too few labelled rows: 3"),
         ({"y": np.c_[EULER, EULER], "manifold": "euclidean", "inference": "grid"}, "limit is 4"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -31,19 +33,17 @@ def test_moments_equal_a_dense_gp(form):
     rng = np.random.default_rng(0)
     points, new = rng.uniform(-2, 2, (120, 2)), rng.uniform(-3, 3, (50, 2))
     activity = np.sin(points @ [[1, 2], [1, -1]]) + 0.2 * rng.standard_normal((120, 2))
-    tuning = fit(points, activity, form)
+    tuning = replace(fit(points, activity, form), unseen_variance=np.zeros(2))
     mean, variance = tuning.moments(torch.tensor(new))
     for n, scale in enumerate(tuning.length_scales):
         kernel = ConstantKernel(tuning.prior_variance[n]) * DENSE[form](scale)
         values = activity[:, n] - tuning.level[n]
         # The noise is the one value for which the dense GP gives the same fit to the data.
         fitted = tuning.moments(torch.tensor(points)).mean[:, n].numpy() - tuning.level[n]
-        noise = fitted @ fitted / (fitted @ kernel(points) @ (values - fitted)) ** 1
-        dense = GaussianProcessRegressor(kernel, alpha=1 / noise, optimizer=None).fit(
-            points, values
-        )
+        noise = (fitted @ kernel(points) @ (values - fitted)) / (fitted @ fitted)
+        dense = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None).fit(points, values)
         expected, std = dense.predict(new, return_std=True)
-        assert 0.025 < 1 / noise < 0.06
+        assert 0.025 < noise < 0.06
         assert_allclose(mean[:, n] - tuning.level[n], expected, atol=2e-3)
         assert_allclose(variance[:, n].sqrt(), std, atol=2e-3)
 
