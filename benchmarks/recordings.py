@@ -86,10 +86,8 @@ def run() -> Iterator[str]:
 
     rows = []
     for name in ("hd_mouse12", "ca1_openfield_r2192"):
-        score, replay = (
-            evaluate(name, False, lambda _: {"prior": "brownian"})[0],
-            time_peer("replay", name),
-        )
+        score = evaluate(name, False, lambda _: {"prior": "brownian"})[0]
+        replay = time_peer("replay", name)
         errors = score.error, peer_errors()[name, False]["pynapple"]
         rows.append(
             [

@@ -81,10 +81,8 @@ def hot_loops() -> list[list[Any]]:
     grid = Grid.cover(get_manifold("euclidean"), np.array([[-2.0, -2], [2, 2]]), 1600)
     square, weights, features = torch.rand(2000, 2000), torch.rand(1600, 101), torch.rand(3600, 101)
     limit = 2 * 2000**3 / seconds(lambda: square @ square)
-    walk, chunks = (
-        Walk(grid, np.full(1600, 1 / 1600), np.full(2, 0.15**2)),
-        count_chunks(3600, 1600, square.device),
-    )
+    walk = Walk(grid, np.full(1600, 1 / 1600), np.full(2, 0.15**2))
+    chunks = count_chunks(3600, 1600, square.device)
     values, moves = torch.rand(3600 // chunks, 1600, chunks) ** 20 + 1e-9, Moves(walk, square)
     entries = sum(factor.nnz for factor in walk.factors(1))
     rates = {

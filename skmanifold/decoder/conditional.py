@@ -108,10 +108,8 @@ def train_conditionally(
     origin = nodes.mean(axis=0)
     labels = like.new_tensor((model.prior.readout @ (nodes - origin)).T)
     targets = training.manifold.embed(training.labels) - origin
-    current, shift = (
-        like.new_zeros((len(centres), projection.shape[1] + 1)),
-        torch.zeros_like(labels),
-    )
+    current = like.new_zeros((len(centres), projection.shape[1] + 1))
+    shift = torch.zeros_like(labels)
     totals = [torch.zeros_like(current), torch.zeros_like(shift)]
     for i, rows in enumerate(_batches(weights, n_steps, np.random.default_rng(seed))):
         taken, weight = bins.take(rows), like.new_tensor(weights[rows])
@@ -127,9 +125,8 @@ def train_conditionally(
         errors = like.new_tensor(targets[rows].T) - guess
         size = errors.norm(dim=0)
         pull = errors * (weight * size.mean() / (size + SMALL_ERROR * size.mean() + 1e-30))
-        gradient = like.new_tensor(members[:, rows] @ batch.cpu().numpy()) - decoded @ (
-            batch * weight[:, None]
-        )
+        gradient = like.new_tensor(members[:, rows] @ batch.cpu().numpy())
+        gradient -= decoded @ (batch * weight[:, None])
         shift += LABEL_STEP * (pull @ decoded.T) / (decoded @ weight + LABEL_STIFFNESS)
 
         # Measured from each state's own mean, slopes and offsets can be stepped independently.

@@ -94,10 +94,8 @@ class Engine:
             return NodePosterior(self.readout, n_rows, self.flat, segments, log_base, coupled)
 
         grid = self.walk.grid
-        points, variance = (
-            np.empty((n_rows, grid.nodes.shape[1])),
-            np.empty((n_rows, grid.dimension)),
-        )
+        points = np.empty((n_rows, grid.nodes.shape[1]))
+        variance = np.empty((n_rows, grid.dimension))
         for rows, weights, _ in segments():
             points[rows], variance[rows] = self.guess(weights)
         if causal and temporal:

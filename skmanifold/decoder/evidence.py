@@ -78,11 +78,9 @@ class NodeLikelihood:
     def __init__(
         self, terms: list[tuple[Channel, Moments]], correction: Correction | None, like: Tensor
     ) -> None:
-        self.channels, self.correction, self.like = (
-            [channel for channel, _ in terms],
-            correction,
-            like,
-        )
+        self.channels = [channel for channel, _ in terms]
+        self.correction = correction
+        self.like = like
         columns, constants = [], []
         for (weight, likelihood, _), moments in terms:
             linear, constant = likelihood.coefficients(moments)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,12 +15,12 @@ from skmanifold.decoder.conditional import train_conditionally
 from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.evidence import Bins, Source
 from skmanifold.decoder.model import Model
-from skmanifold.decoder.noise import fit_noise
+from skmanifold.decoder.noise import fit_correlated, fit_noise
 from skmanifold.decoder.resolution import choose_inference, measure
 from skmanifold.decoder.states import States, make_states
 from skmanifold.decoder.training import Fold, Training
 from skmanifold.inference.transition import Moves
-from skmanifold.likelihoods.correlated import Correlated, Scores, fit_innovation
+from skmanifold.likelihoods.correlated import Correlated, Scores
 from skmanifold.manifolds.grid import Grid
 from skmanifold.priors import Empirical, LabelPrior, Prior
 from skmanifold.priors.base import Walk
@@ -37,8 +37,6 @@ T = TypeVar("T")
 
 # Inducing points over the states of a chain: one for this many states.
 STATES_PER_INDUCING, FEWEST_INDUCING = 3, 200
-# Correlations are estimated from at most this many rows.
-CORRELATION_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -152,47 +150,18 @@ class Fitter:
 
     def _correlated(self, space: Space, fold: Fold) -> tuple[Scores, Correlated, TuningCurves]:
         n_units, scoring = self.training.activity.shape[1], self.scoring
-        rows = np.flatnonzero(fold.weights)
-        rows = rows[spread(len(rows), CORRELATION_ROWS)]
-        weights, shares = (
-            fold.weights[rows].astype(np.float32),
-            space.sites.shares[rows].astype(np.float32),
-        )
+        scores = self.scores
         if space.states is None:  # the population's past would stand in for the label's own
-            innovation, scoring = (
-                np.eye(n_units),
-                replace(scoring, directions=np.empty((n_units, 0))),
-            )
-        else:
-            scores = self.scores[rows]
-            means = (shares.T * weights) @ scores / (shares.T @ weights + 1e-9)[:, None]
-            scores -= shares @ means
-            scores *= np.sqrt(weights)[:, None]
-            innovation = fit_innovation(scores.T @ scores, weights.sum(), n_units)
-        values = self.scores[:, : len(innovation)] @ innovation.astype(np.float32)
-        values[fold.weights == 0] = 0
-        tuning = self._tuning(space, fold, values, counts=False)
-        fitted = tuning.moments(space.bases.sites).mean.cpu().numpy().astype(np.float32)
-        likelihood = Correlated.fit(innovation, values[rows] - shares @ fitted, weights)
-        return scoring, likelihood, tuning
+            scoring = replace(scoring, directions=np.empty((n_units, 0)))
+            scores = scores[:, :n_units]
+        tune = partial(self._tuning, space, fold, counts=False)
+        return scoring, *fit_correlated(
+            scores, n_units, space.bases, space.sites, fold.weights, tune
+        )
 
     @cached_property
     def _cells(self) -> np.ndarray:
         return self.grid.dither(self.training.labels)
-
-    def _chain(self, states: States, fold: Fold) -> Chain:
-        kept, steps = fold.weights > 0, self.training.steps
-        # Where tracking was lost briefly, the interpolated path still links the rows around it.
-        bridged = kept | (
-            np.convolve(kept, [1, 1, 0, 0, 0], "same") * np.convolve(kept, [0, 0, 0, 1, 1], "same")
-            > 0
-        )
-        linked = bridged & np.roll(bridged, 1) & (steps == 1)
-        homes = self.grid.locate(states.homes)
-        members = states.sites.weighted(fold.weights)
-        return Chain.count(
-            self.grid, states.sites.points, homes, members, self._cells, states.sites.shares, linked
-        )
 
     def _walk(self, prior: LabelPrior, fold: Fold) -> Walk:
         motion = self.motion
@@ -214,7 +183,8 @@ class Fitter:
             states = space.states
             assert states is not None
             dynamics = self._once(
-                ("chain", space.name, fold.name), lambda: self._chain(states, fold)
+                ("chain", space.name, fold.name),
+                lambda: states.chain(self.grid, self._cells, self.training.steps, fold.weights),
             )
             inference = "grid"
         else:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from skmanifold.likelihoods import LIKELIHOODS, Likelihood, Moments, Sample
+from skmanifold.likelihoods.correlated import Correlated, fit_innovation
 from skmanifold.rows import spread
 from skmanifold.tuning.basis import Bases
 from skmanifold.tuning.curves import TuningCurves
@@ -17,6 +19,8 @@ from skmanifold.tuning.sites import Sites
 # Noise is estimated from this many rows, and likelihoods are compared on this many values.
 NOISE_ROWS = 4000
 COMPARED_VALUES = 20_000
+# Correlations are estimated from this many rows.
+CORRELATION_ROWS = 10_000
 # Persistence is measured over blocks of this many rows, and ignored below what chance gives.
 BLOCK_ROWS, LEAST_PERSISTENCE = 32, 2.0
 
@@ -90,3 +94,28 @@ def _score(likelihood: Likelihood, sample: Sample) -> float:
     activity, mean, variance, weights = (torch.from_numpy(array[rows]) for array in sample)
     log_probability = likelihood.log_probability(activity, Moments(mean, variance))
     return float((weights * log_probability).sum()) - likelihood.n_parameters * n_neurons
+
+
+def fit_correlated(
+    scores: np.ndarray,
+    n_units: int,
+    bases: Bases,
+    sites: Sites,
+    weights: np.ndarray,
+    tune: Callable[[np.ndarray], TuningCurves],
+) -> tuple[Correlated, TuningCurves]:
+    """Correlated noise, and the curves that `tune` fits to what the past leaves of the scores."""
+    rows = np.flatnonzero(weights)
+    rows = rows[spread(len(rows), CORRELATION_ROWS)]
+    sampled, shares = weights[rows].astype(np.float32), sites.shares[rows].astype(np.float32)
+    innovation = np.eye(n_units)
+    if scores.shape[1] > n_units:
+        within = scores[rows]
+        within -= shares @ ((shares.T * sampled) @ within / (shares.T @ sampled + 1e-9)[:, None])
+        within *= np.sqrt(sampled)[:, None]
+        innovation = fit_innovation(within.T @ within, sampled.sum(), n_units)
+    values = scores @ innovation.astype(np.float32)
+    values[weights == 0] = 0
+    tuning = tune(values)
+    fitted = tuning.moments(bases.sites).mean.cpu().numpy().astype(np.float32)
+    return Correlated.fit(innovation, values[rows] - shares @ fitted, sampled), tuning

@@ -11,7 +11,7 @@ from scipy import linalg
 from skmanifold.decoder.training import Training
 from skmanifold.manifolds.grid import Grid
 from skmanifold.neighbours import kmeans, membership, nearest
-from skmanifold.priors.empirical import Empirical, smooth, unit_size
+from skmanifold.priors.empirical import Chain, Empirical, smooth, unit_size
 from skmanifold.rows import spread
 from skmanifold.tuning.sites import Sites
 
@@ -36,6 +36,18 @@ class States(NamedTuple):
 
     sites: Sites
     homes: np.ndarray
+
+    def chain(self, grid: Grid, cells: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> Chain:
+        """The chain of the rows with weight, whose labels are in these cells."""
+        sites, kept = self.sites, weights > 0
+        # Where tracking was lost briefly, the interpolated path still links the rows around it.
+        before, after = (
+            np.convolve(kept, side, "same") for side in ([0, 0, 0, 1, 1], [1, 1, 0, 0, 0])
+        )
+        bridged = kept | (before * after > 0)
+        linked = bridged & np.roll(bridged, 1) & (steps == 1)
+        members, homes = sites.weighted(weights), grid.locate(self.homes)
+        return Chain.count(grid, sites.points, homes, members, cells, sites.shares, linked)
 
 
 def default_states(n_rows: int) -> int:
@@ -79,10 +91,8 @@ def make_states(
     if len(unseen):  # they move as the nearest state does
         places = coordinates(unseen)
         motion = centres[nearest(places, centres[:, : path.shape[1]])[0][:, 0], path.shape[1] :]
-        centres, homes = (
-            np.vstack([centres, np.hstack([places, motion])]),
-            np.vstack([homes, unseen]),
-        )
+        centres = np.vstack([centres, np.hstack([places, motion])])
+        homes = np.vstack([homes, unseen])
     members = membership(index, shares / shares.sum(axis=1, keepdims=True), len(centres))
     return States(Sites(centres, members, index[:, 0]), homes)
 

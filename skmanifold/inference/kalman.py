@@ -91,10 +91,8 @@ class Filter:
             offset = manifold.log(points, state.point)
             weight = rotate(precision, turn(manifold, state.point, points, d))
             if afresh.any():
-                offset[afresh], weight[afresh] = (
-                    self.pull.offset(points[afresh]),
-                    np.diag(1 / self.pull.variance),
-                )
+                offset[afresh] = self.pull.offset(points[afresh])
+                weight[afresh] = np.diag(1 / self.pull.variance)
             return offset, weight
 
         def solve(points: np.ndarray, site: Quadratic) -> tuple[np.ndarray, np.ndarray]:

@@ -59,10 +59,8 @@ class PopulationEstimator(VersionedEstimator):
             rare = low == high
             low, high = np.where(rare, [sample.min(axis=0), sample.max(axis=0)], [low, high])
             # A constant column says nothing, so later changes in it must move no neuron.
-            self.centre_, self.scale_ = (
-                (low + high) / 2,
-                np.where(high > low, (high - low) / 2, np.inf),
-            )
+            self.centre_ = (low + high) / 2
+            self.scale_ = np.where(high > low, (high - low) / 2, np.inf)
         else:
             self.scale_ *= self.radius
 

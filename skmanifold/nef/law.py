@@ -78,10 +78,8 @@ def fit_law(table: ArrayLike, n_neurons: ArrayLike = SIZES) -> Law:
     slopes, offsets = np.polyfit(doublings, np.log(errors).T, 1)
     orders = np.arange(1, len(errors))
     a1, a0 = np.polyfit(orders, slopes[1:], 1)
-    start, bounds = (
-        [offsets[1] - offsets[-1], -offsets[-1], 1.5],
-        ([-np.inf, -np.inf, 1.001], np.inf),
-    )
+    start = [offsets[1] - offsets[-1], -offsets[-1], 1.5]
+    bounds = ([-np.inf, -np.inf, 1.001], np.inf)
     fit = optimize.least_squares(
         lambda b: b[0] * b[2] ** -orders - b[1] - offsets[1:], start, bounds=bounds
     )

@@ -89,20 +89,16 @@ class TuningCurveDisplay(Display):
         rows = np.flatnonzero(~np.isnan(labels[:, 0]))
         rows = rows[spread(len(rows), 20_000)]
         labels, activity = labels[rows], activity[rows]
-        fitted, coordinates, nodes = (
-            estimator.tuning_curves(labels),
-            chart(labels),
-            chart(estimator.nodes_),
-        )
+        fitted = estimator.tuning_curves(labels)
+        coordinates = chart(labels)
+        nodes = chart(estimator.nodes_)
         if neurons is None:
             neurons = np.argsort(-fitted.var(axis=0) / (np.nanvar(activity, axis=0) + 1e-12))[
                 :3
             ].tolist()
-        d, size, names = (
-            len(chart.names),
-            manifold.size(labels),
-            getattr(estimator, "feature_names_in_", None),
-        )
+        d = len(chart.names)
+        size = manifold.size(labels)
+        names = getattr(estimator, "feature_names_in_", None)
         planes = list(combinations(range(d), min(d, 2)))[:MOST_VIEWS]
         views = []
         for neuron in neurons:

@@ -67,10 +67,8 @@ def bin_recording(
     space = get_manifold(manifold)
     check_number("bin_size", bin_size, above=True)
     check_number("max_gap", max_gap, above=True, also=[None])
-    points, stamps = (
-        space.read(labels, "labels", strict=True),
-        check_times(label_times, name="label_times"),
-    )
+    points = space.read(labels, "labels", strict=True)
+    stamps = check_times(label_times, name="label_times")
     check_length("label_times", len(stamps), len(points), "labels")
     units = list(spike_times.values() if isinstance(spike_times, Mapping) else spike_times)
     start, span = stamps.min(), np.ptp(stamps)
