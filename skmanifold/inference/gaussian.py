@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skmanifold.manifolds import Manifold
+from skmanifold.manifolds.euclidean import MARGIN
 from skmanifold.priors.base import Walk
 
 # Sigma points lie this many standard deviations out, which is exact for a quartic.
@@ -55,7 +56,19 @@ class Pull(NamedTuple):
     def of(cls, walk: Walk) -> Pull:
         grid, manifold = walk.grid, walk.grid.manifold
         centre = manifold.mean(grid.nodes, walk.initial)
-        variance = walk.initial @ manifold.log(centre, grid.nodes) ** 2 + grid.spacing**2 / 12
+        offsets = manifold.log(centre, grid.nodes)
+        variance = walk.initial @ offsets**2 + grid.spacing**2 / 12
+        if not grid.covers_manifold and np.ptp(walk.initial) == 0:
+            # These nodes are only where training went, and a flat prior fills the box around them.
+            low, high, bounded = (
+                offsets.min(axis=0),
+                offsets.max(axis=0),
+                manifold.bounded(len(centre)),
+            )
+            centre = manifold.exp(centre, bounded * (low + high) / 2)
+            variance = np.where(
+                bounded, np.maximum(variance, ((1 + 2 * MARGIN) * (high - low)) ** 2 / 12), variance
+            )
         return cls(manifold, centre, manifold.pool(variance))
 
     def offset(self, points: np.ndarray) -> np.ndarray:

@@ -32,9 +32,9 @@ def decode(manifold, data, n_train=3000, **parameters):
 def test_regions_are_honest_and_time_helps(manifold, d):
     data = make_population(manifold, 6000, dimension=d, random_state=0)
     uniform, brownian = (decode(manifold, data, 4000, prior=p) for p in ("uniform", "brownian"))
-    assert 0.85 <= uniform[1] <= 0.95
     # In six dimensions these rows are a handful of independent places, as the manual's limits say.
-    assert (0.75 if d == 6 else 0.85) <= brownian[1] <= 0.95
+    for _, coverage, _ in (uniform, brownian):
+        assert (0.8 if d == 6 else 0.85) <= coverage <= 0.95
     assert brownian[0] <= 0.9 * uniform[0]
 
 
