@@ -36,7 +36,7 @@ BEYOND_DOUBT, LEAST_GAIN = 4.0, 0.01
 # Neighbouring rows say much the same, so on nodes only this many of them are scored.
 SCORED_ROWS = 1200
 # One nat a row is worth this miss in coverage, and this share of the mean's error, which
-# narrowing and a blur against a wall both move.
+# narrowing moves.
 POINTS_PER_NAT, ERROR_PER_NAT = 0.045, 0.02
 # In units of the held-out error: the blur at a width of 1, and the tail's.
 BLUR, TAIL_BLUR = 0.4, 1.2

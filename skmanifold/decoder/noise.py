@@ -17,7 +17,7 @@ from skmanifold.tuning.fit import fit_tuning
 from skmanifold.tuning.sites import Sites
 
 # Noise is estimated from this many rows, and likelihoods are compared on this many values.
-NOISE_ROWS = 4000
+NOISE_ROWS = 3000
 COMPARED_VALUES = 20_000
 # Correlations are estimated from this many rows.
 CORRELATION_ROWS = 10_000

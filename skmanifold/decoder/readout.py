@@ -20,7 +20,7 @@ from skmanifold.priors.empirical import Chain
 
 def blurring(grid: Grid, width: np.ndarray | None) -> Factors:
     """The matrices of a Gaussian blur with these standard deviations."""
-    return [] if width is None else grid.diffusion(width**2)
+    return [] if width is None else grid.diffusion(width**2, keep_means=True)
 
 
 def _slipping(grid: Grid, slip: Slip) -> Factors:

@@ -57,8 +57,7 @@ def scan(
     """
     length, n_nodes, chunks = likelihood.shape
     order = range(length)[:: -1 if backward else 1]
-    levels, counts = np.unique(steps, return_counts=True)
-    usual = levels[counts.argmax()]
+    usual = np.sort(steps, axis=None)[steps.size // 2]
     usual_move = moves(usual, backward)
     unusual: dict[int, list[tuple[Move, Tensor]]] = defaultdict(list)
     for t in np.flatnonzero((steps != usual).any(axis=1)).tolist():

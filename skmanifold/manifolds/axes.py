@@ -14,6 +14,7 @@ from skmanifold.neighbours import nearest
 CUTOFF = 10.0
 # A step finer than the nodes needs only the nearest of them.
 NARROW_CUTOFF = 5.0
+TILTS = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Axis:
             matrix[np.diag_indices(len(matrix))] += 1 - rate
         return matrix
 
+    def blur(self, variance: float) -> np.ndarray:
+        """A diffusion that moves no node's mean, even beside a wall."""
+        return self.diffusion(variance)
+
 
 class Ticks(Axis):
     """Evenly spaced nodes in one dimension."""
@@ -62,6 +67,18 @@ class Ticks(Axis):
         middle = (len(self.nodes) - 1) / 2
         offsets = self.manifold.log(self.nodes[0] + middle * self.spacing, points)[:, 0]
         return np.rint(offsets / self.spacing + middle).clip(0, 2 * middle).astype(int)
+
+    def blur(self, variance: float) -> np.ndarray:
+        matrix = self.diffusion(variance)
+        if not self.manifold.bounded(1)[0]:
+            return matrix
+        offsets = self.manifold.log(self.nodes[:, None], self.nodes)[..., 0] / self.spacing
+        for _ in range(TILTS):  # Newton's steps of exponential tilting
+            drift = (matrix * offsets).sum(axis=1, keepdims=True)
+            spread = (matrix * (offsets - drift) ** 2).sum(axis=1, keepdims=True) + 1e-3
+            matrix = matrix * np.exp(np.clip(-drift / spread * offsets, -30, 30))
+            matrix /= matrix.sum(axis=1, keepdims=True)
+        return matrix * (matrix > 1e-9)
 
 
 def share_nodes(extents: np.ndarray, n_nodes: int) -> list[int]:

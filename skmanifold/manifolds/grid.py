@@ -95,11 +95,13 @@ class Grid:
         offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (len(points), self.dimension))
         return self.locate(self.manifold.exp(points, offsets * self.spacing * self.covers_manifold))
 
-    def diffusion(self, variance: np.ndarray) -> list[sparse.csr_array | np.ndarray]:
+    def diffusion(
+        self, variance: np.ndarray, keep_means: bool = False
+    ) -> list[sparse.csr_array | np.ndarray]:
         """Matrices whose product is a Gaussian step with these variances along the tangent."""
         edges = np.cumsum([axis.dimension for axis in self.axes])[:-1]
         return [
-            self._along(i, axis.diffusion(float(part.mean())))
+            self._along(i, (axis.blur if keep_means else axis.diffusion)(float(part.mean())))
             for i, (axis, part) in enumerate(zip(self.axes, np.split(variance, edges), strict=True))
         ]
 

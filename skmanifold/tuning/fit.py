@@ -24,8 +24,7 @@ MOST_RUNGS = 7
 CROWDED = 0.12
 # For counts and missing values, whose targets depend on the fit: the rounds of scoring, and those
 # in which settings are chosen. The first steps overshoot, and would ask for short length scales.
-ROUNDS = 6
-CHOOSING = (0, 2, 4)
+SEARCHING, GIVEN_SCALE = (6, (0, 2, 4)), (6, (0, 3))
 # A direction in which the data weigh less than this against the prior is left to the prior.
 NEGLIGIBLE = 1e-3
 # The quantile of the population's amplitudes that counts as well tuned.
@@ -38,11 +37,12 @@ def fit_tuning(
     """Tuning curves from activity summed onto sites, at one length scale if it is given."""
     fit = _Fit(bases, totals, counts, length_scale)
     iterative = counts or totals.observed.shape[1] > 1 or not bases.kernel.tuned
-    for i in range(ROUNDS if iterative else 1):
+    rounds, choosing = SEARCHING if length_scale is None else GIVEN_SCALE
+    for i in range(rounds if iterative else 1):
         fit.update_targets()
         if not bases.kernel.tuned:
             fit.keep_amplitude()
-        elif i in CHOOSING:
+        elif i in choosing:
             fit.choose(grow=length_scale is None and (i > 0 or not iterative))
         fit.solve()
     return fit.curves()
