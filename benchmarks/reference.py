@@ -72,6 +72,7 @@ def run() -> Iterator[str]:
     yield (
         f"On twenty fresh rings the error is {errors.mean() / exact.mean():.3f} times\n"
         "that of the exact "
-        "smoother that knows the true tuning curves. The fifth of rows with the largest std has\n"
+        "smoother that knows the true tuning curves.\n"
+        "The fifth of rows with the largest std has\n"
         f"{fifths[-1] / fifths[0]:.2f} times the error of the fifth with the smallest.\n"
     )

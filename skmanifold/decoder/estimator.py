@@ -59,13 +59,13 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     kernel : {"rbf", "matern32", "matern52"} or scikit-learn kernel, default="rbf"
         A named kernel has its length scale and amplitude chosen for each neuron. A kernel object
         is used as it is, on the manifold's embedding, in units of each neuron's variance.
-    likelihood : {"auto", "gaussian", "poisson", "negative_binomial", \\
-            "zero_inflated_poisson"}, default="auto"
-        "auto" takes the one that fits the training rows best.
-    prior : {"uniform", "occupancy", "brownian", "autoregressive", "empirical", "auto"} or Prior, \\
-            default="uniform"
-        The first two treat rows as independent; the others read them as a sequence. "auto"
-        chooses on held-out blocks of the training rows, and is the most accurate on recordings.
+    likelihood : str, default="auto"
+        "gaussian", "poisson", "negative_binomial", "zero_inflated_poisson", or "auto" for the one
+        that fits the training rows best.
+    prior : str or Prior, default="uniform"
+        "uniform" and "occupancy" treat rows as independent. "brownian", "autoregressive" and
+        "empirical" read them as a sequence. "auto" chooses on held-out blocks of the training
+        rows, and is the most accurate on recordings. See :mod:`skmanifold.priors`.
     inference : {"auto", "grid", "gaussian"}, default="auto"
         "grid" is exact on `nodes_`. "gaussian" goes on from there in the tangent space. "auto"
         takes it in four or more dimensions, or if the posterior is narrow beside the nodes.
@@ -102,7 +102,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         The prior in use, with its settings in y's unit.
     tempering_, correlated_noise_, conditional_steps_ : float, float, int
         Those in use.
-    length_scales_ : ndarray of shape (n_features_in_,)
+    length_scales_ : ndarray of shape (n_neurons,)
         In y's unit, or the first factor's on a product. NaN for a unit that was set aside, and
         for a kernel object.
     time_step_ : float or None
@@ -378,7 +378,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, len(nodes_))
+        ndarray of shape (n_samples, n_nodes)
             Each row sums to one.
         """
         # scikit-learn holds any predict_proba that takes sparse input to a classifier's shape.
