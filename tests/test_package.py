@@ -24,7 +24,7 @@ LAYERS = [
     {"timeline"},
     {"manifolds"},
     {"neighbours"},
-    {"options", "persistence", "routing", "rows"},
+    {"options", "persistence", "routing", "rows", "threads"},
 ]
 
 

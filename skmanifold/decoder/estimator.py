@@ -39,6 +39,7 @@ from skmanifold.persistence import VersionedEstimator, all_or_nothing
 from skmanifold.priors import LabelPrior, Prior
 from skmanifold.priors.base import Walk
 from skmanifold.rows import INCOMPLETE, blocks, dense
+from skmanifold.threads import serial_blas
 from skmanifold.timeline import read_steps
 from skmanifold.tuning.basis import MAX_INDUCING
 
@@ -200,6 +201,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         return Request(prior, fixed, n_nodes, self.calibrate, self.verbose)
 
     @all_or_nothing
+    @serial_blas()
     def fit(
         self,
         X: ArrayLike,
@@ -295,6 +297,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         like = torch.empty(0, dtype=dtype, device=check_device(self.device))
         return Engine(model, like, None, self._flat, exposure, verbose)
 
+    @serial_blas()
     def _posterior(
         self,
         X: Any,

@@ -13,6 +13,7 @@ from skmanifold.decoder.posterior import Posterior
 from skmanifold.inference.gaussian import apply
 from skmanifold.manifolds.grid import Grid
 from skmanifold.rows import blocks
+from skmanifold.threads import serial_blas
 
 #: The variance of a calibration's tail, over that of its core.
 TAIL_VARIANCE = 9.0
@@ -90,6 +91,7 @@ class GaussianPosterior(Posterior):
         result[0] -= np.linalg.slogdet(2 * np.pi * self._covariance)[1] / 2 + stretch[:, 0]
         return result
 
+    @serial_blas()
     def proba(self) -> np.ndarray:
         nodes, parts = self._grid.nodes, mixture(self._calibration)
         result = np.empty((self._n_rows, len(nodes)))

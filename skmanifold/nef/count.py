@@ -20,6 +20,7 @@ from skmanifold.nef.targets import read_targets
 from skmanifold.options import check_number, check_option
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
 from skmanifold.rows import blocks, dense
+from skmanifold.threads import serial_blas
 
 # The series is cut where its remainder is this share of the target, as the law was published.
 REMAINDER = 0.1
@@ -121,6 +122,7 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
         return {name: getattr(self, name) for name in names}
 
     @all_or_nothing
+    @serial_blas()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Find the count, and the Legendre series.
 

@@ -14,6 +14,7 @@ from scipy import linalg
 
 from skmanifold.nef.population import Neurons, Population
 from skmanifold.rows import blocks, spread
+from skmanifold.threads import serial_blas
 
 # In one dimension, tuning curves resolve about (N / noise²)^⅓ / 3 features, and this many times
 # that root gives each of them about ten points.
@@ -56,6 +57,7 @@ class Simulation:
         edges = np.concatenate([[-0.5], (ranks[1:] + ranks[:-1]) / 2, [n - 0.5]])
         return self.x[:, 0].argsort(kind="stable")[ranks.astype(int)], np.diff(edges) / n
 
+    @serial_blas()
     def run(self, n_neurons: int, n_populations: int) -> Outcome:
         """The same for any `n_jobs`, since each batch of populations has a seed of its own."""
         rows, shares = self._points(n_neurons)
