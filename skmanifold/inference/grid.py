@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ SEGMENT_CELLS = {"cpu": 4_200_000, "cuda": 200_000_000}
 # No node is ruled out by more than 2⁻⁴³ in one bin, far below the chance of a jump to it. This
 # keeps every product clear of float32's denormals, which are slow.
 FLOOR = -43.0
+# While paths are drawn, this many entries of the transition matrices are kept.
+KEPT_CELLS = 2**24
 
 Given = Literal["all", "past", "future"]
 
@@ -147,12 +150,19 @@ def sample_paths(
     evidence: Evidence, steps: np.ndarray, moves: Moves, n_paths: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Whole paths through the nodes, (rows, paths), drawn forward under the backward messages."""
+    n_nodes = len(moves.initial)
+
+    @lru_cache(KEPT_CELLS // n_nodes)
+    def leaving(step: float, origin: int) -> np.ndarray:
+        point = moves.initial.new_zeros((n_nodes, 1))
+        point[origin] = 1
+        return moves(step)(point)[:, 0].cpu().numpy()
+
     paths = np.zeros((len(steps), n_paths), dtype=np.intp)
     for rows, future, _ in marginals(evidence, steps, moves, "future"):
-        for row, column in enumerate(future.T.contiguous(), rows.start):
-            origins, which = np.unique(paths[row - 1], return_inverse=True)
-            points = column.new_zeros((len(column), len(origins)))
-            points[origins, np.arange(len(origins))] = 1
-            onward = moves(steps[row])(points) * column[:, None]
-            paths[row] = draw(onward.cpu().numpy(), which, rng)
+        for row, column in enumerate(future.T.contiguous().cpu().numpy(), rows.start):
+            origins: dict[int, int] = {}
+            which = [origins.setdefault(node, len(origins)) for node in paths[row - 1].tolist()]
+            onward = np.array([leaving(steps[row], origin) for origin in origins]) * column
+            paths[row] = draw(onward.T, np.array(which), rng)
     return paths
