@@ -15,7 +15,6 @@ from skmanifold import ManifoldGPDecoder
 WITHOUT: dict[str, dict[str, Any]] = {
     "chain": {"prior": "brownian", "conditional_steps": 0},
     "motion": {"prior__motion": 0},
-    "speed": {"prior__speed": 0},
     "slow state": {"prior__slow_state": 0},
     "tempering": {"tempering": 1},
     "correlated noise": {"correlated_noise": 0},

@@ -35,7 +35,7 @@ INDEPENDENT = 0.7
 START = {"tempering": 0.5, "correlated_noise": 0.7}
 # Counts as sparse as place cells' come in bursts, and are far from Gaussian even as roots.
 SPARSE, SPARSE_START = 0.2, {"tempering": 0.3, "correlated_noise": 0.0}
-OTHER_STATES = {"slow_state": 0.25, "speed": 0.25}
+SLOW_STATE = 0.25
 TEMPERING_RUNG, TEMPERING_RANGE = 2**0.75, (0.05, 1.0)
 ORDER = 3
 CONDITIONAL_STEPS, TRIAL_STEPS = 24, 12
@@ -112,7 +112,7 @@ class Search:
         first = {
             "motion": default_motion(self.n_rows),
             "n_states": min(TRIAL_STATES, default_states(self.n_rows)),
-            **dict.fromkeys(OTHER_STATES, 0.0),
+            "slow_state": 0.0,
         }
         unset = {name: value for name, value in first.items() if getattr(prior, name) is None}
         return self._start(clone(prior).set_params(**unset))
@@ -168,10 +168,9 @@ class Search:
                 break
         final = best = self._tune_noise(best)
         if isinstance(best.prior, Empirical):
-            for name, value in OTHER_STATES.items():
-                if getattr(given, name) is None:
-                    changed = clone(best.prior).set_params(**{name: value})
-                    best = self._better(best, replace(best, prior=changed), share=STATE_SHARE)
+            if given.slow_state is None:
+                slow = clone(best.prior).set_params(slow_state=SLOW_STATE)
+                best = self._better(best, replace(best, prior=slow), share=STATE_SHARE)
             if self.n_rows > CONDITIONAL_ROWS:
                 trained = self._with(best, conditional_steps=TRIAL_STEPS)
                 best = self._better(

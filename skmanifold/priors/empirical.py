@@ -15,8 +15,8 @@ from skmanifold.priors.base import Factors, Prior
 from skmanifold.timeline import stretches
 
 MAX_STATES = 20_000
-# In bins: the smoothing of the velocity, of the speed, and how far back and ahead a path is seen.
-VELOCITY_BINS, SPEED_BINS, PAST_BINS, FUTURE_BINS = 0.8, 4.0, 8, 4
+# In bins: the smoothing of the velocity, and how far back and ahead a path is seen.
+VELOCITY_BINS, PAST_BINS, FUTURE_BINS = 0.8, 8, 4
 # The size of the acceleration, the recent path and the coming path, as shares of the velocity's.
 PATH_SIZE = 0.75
 # Each state also steps to this many of its nearest, with the weight of this many observed steps.
@@ -35,18 +35,16 @@ class Empirical(Prior):
 
     A state is a label together with how it was moving. Transitions are counted from consecutive
     rows, so they know the walls, the pauses and the momentum. Tuning curves are functions of the
-    whole state. Sizes are shares of the labels' own spread, and 0 leaves a part out. `speed` and
-    `slow_state`, if left as None, are chosen on held-out blocks of the training rows.
+    whole state. Sizes are shares of the labels' own spread, and 0 leaves a part out.
 
     Parameters
     ----------
     motion : float, optional
         The size of the velocity in the state. Acceleration and the nearby path go with it. The
         default grows with the number of training rows.
-    speed : float, optional
-        The size of the speed, which tells running from resting.
     slow_state : float, optional
-        The size of two slow components of the activity that the labels do not explain.
+        The size of two slow components of the activity that the labels do not explain. By default
+        it is chosen on held-out blocks of the training rows.
     n_states : int, optional
         The default grows with the number of training rows.
     """
@@ -57,17 +55,15 @@ class Empirical(Prior):
     def __init__(
         self,
         motion: float | None = None,
-        speed: float | None = None,
         slow_state: float | None = None,
         n_states: int | None = None,
     ) -> None:
         self.motion = motion
-        self.speed = speed
         self.slow_state = slow_state
         self.n_states = n_states
 
     def check(self) -> None:
-        for name in ("motion", "speed", "slow_state"):
+        for name in ("motion", "slow_state"):
             check_number(f"Empirical's {name}", getattr(self, name), also=[None])
         check_number(
             "Empirical's n_states", self.n_states, 2, MAX_STATES, integer=True, also=[None]
@@ -75,20 +71,16 @@ class Empirical(Prior):
 
     def kinematics(self, path: np.ndarray, breaks: np.ndarray) -> np.ndarray:
         """The label's coordinates, with those of its motion after them."""
-        parts = [path]
+        if not self.motion:
+            return path
         velocity = smooth(path, breaks, VELOCITY_BINS, order=1)
-        if self.motion:
-            context = [
-                smooth(velocity, breaks, VELOCITY_BINS, order=1),
-                window(path, breaks, PAST_BINS, -1),
-                window(path, breaks, FUTURE_BINS, 1),
-            ]
-            parts.append(self.motion * unit_size(velocity))
-            parts += [self.motion * PATH_SIZE * unit_size(part) for part in context]
-        if self.speed:
-            speed = np.linalg.norm(velocity, axis=1, keepdims=True)
-            parts.append(self.speed * unit_size(np.sqrt(smooth(speed, breaks, SPEED_BINS))))
-        return np.hstack(parts)
+        context = [
+            smooth(velocity, breaks, VELOCITY_BINS, order=1),
+            window(path, breaks, PAST_BINS, -1),
+            window(path, breaks, FUTURE_BINS, 1),
+        ]
+        scaled = [self.motion * PATH_SIZE * unit_size(part) for part in context]
+        return np.hstack([path, self.motion * unit_size(velocity), *scaled])
 
 
 def unit_size(values: np.ndarray) -> np.ndarray:

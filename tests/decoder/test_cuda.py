@@ -11,7 +11,7 @@ from skmanifold.priors import Empirical
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 CHAIN = {
-    "prior": Empirical(0.3, 0, 0),
+    "prior": Empirical(0.3, 0),
     "correlated_noise": 0.7,
     "conditional_steps": 3,
     "tempering": 1,

@@ -126,7 +126,7 @@ def test_weights_drop_rows_and_repeat_them(ring):
     assert geodesic_distances(weighted, repeated, "circle").mean() < 0.003
 
 
-@pytest.mark.parametrize("prior", ["uniform", Empirical(0.3, 0, 0)])
+@pytest.mark.parametrize("prior", ["uniform", Empirical(0.3, 0)])
 def test_kernels_that_differ_give_answers_that_differ(ring, prior):
     kernels = ["rbf", "matern32", "matern52", RBF(0.3), RBF(3.0), ConstantKernel(1e-3) * RBF(3.0)]
     scores = [
@@ -140,7 +140,7 @@ def test_kernels_that_differ_give_answers_that_differ(ring, prior):
 
 
 def test_settings_made_by_hand_stand(ring):
-    prior = Empirical(motion=0.2, speed=0.1, n_states=90)
+    prior = Empirical(motion=0.2, n_states=90)
     decoder = ManifoldGPDecoder(
         "circle", prior=prior, tempering=0.8, correlated_noise=0.4, conditional_steps=3
     )
@@ -150,7 +150,7 @@ def test_settings_made_by_hand_stand(ring):
         0.4,
         3,
     )
-    assert (decoder.prior_.motion, decoder.prior_.speed, decoder.prior_.n_states) == (0.2, 0.1, 90)
+    assert (decoder.prior_.motion, decoder.prior_.n_states) == (0.2, 90)
     assert prior.slow_state is None
     assert decoder.prior_.slow_state is not None
 
