@@ -1,5 +1,8 @@
 """Grid searches give what the same folds give by hand, on one machine or on several."""
 
+import os
+from unittest import mock
+
 import joblib
 import numpy as np
 import pytest
@@ -63,6 +66,7 @@ def test_a_search_on_a_recording_with_gaps(data_file):
     assert -result.best_score_ == pytest.approx(np.mean(errors), abs=1e-7)
 
 
+@mock.patch.dict(os.environ)  # Dask sets the thread counts of every later child process
 def test_the_same_search_on_dask(ring):
     data = *ring[:2], np.arange(2000) % 7
     expected = search(GRID, *data).cv_results_["mean_test_score"]
