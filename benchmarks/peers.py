@@ -38,14 +38,20 @@ def time_peer(*arguments: object) -> float:
     )
 
 
+def timed_fold(name: str) -> tuple[Any, Any]:
+    """The training and test rows of a recording's middle fold."""
+    import protocol
+
+    return list(protocol.folds(protocol.Recording.load(DATA / f"{name}.npz")))[2]
+
+
 def _decoder(peer: str, name: str) -> float:
     import decoders
-    import protocol
 
     (setting,) = (
         r["setting"] for r in results() if (r["set"], r["peer"], r["short"]) == (name, peer, False)
     )
-    train, test = list(protocol.folds(protocol.Recording.load(DATA / f"{name}.npz")))[2]
+    train, test = timed_fold(name)
     return seconds(
         lambda: decoders.PEERS[peer][0](train, test, **setting), 2 if peer == "gru" else 3
     )

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import gmean
 
-from benchmarks.peers import DATA, results, time_peer
-from benchmarks.report import table
+from benchmarks.peers import DATA, results, time_peer, timed_fold
+from benchmarks.report import seconds, table
 from skmanifold import ManifoldGPDecoder
 from skmanifold.manifolds import Circle
 
@@ -47,6 +47,16 @@ def evaluate(
     return Score(
         np.mean(errors), np.mean(np.c_[levels] <= [0.5, 0.9], axis=0), np.median(times)
     ), decoders
+
+
+def beside_replay(name: str, decoder: ManifoldGPDecoder) -> np.ndarray:
+    """Our seconds and replay's, on the same fold. They take turns, as a machine's pace drifts."""
+    train, test = timed_fold(name)
+
+    def call() -> None:
+        decoder.fit(train.X, train.y, times=train.times).predict(test.X, times=test.times)
+
+    return np.median([(seconds(call), time_peer("replay", name)) for _ in range(5)], axis=0)
 
 
 def peer_errors() -> dict[tuple[str, bool], dict[str, float]]:
@@ -86,19 +96,10 @@ def run() -> Iterator[str]:
 
     rows = []
     for name in ("hd_mouse12", "ca1_openfield_r2192"):
-        score = evaluate(name, False, lambda _: {"prior": "brownian"})[0]
-        replay = time_peer("replay", name)
+        score, decoders = evaluate(name, False, lambda _: {"prior": "brownian"})
+        ours, replay = beside_replay(name, decoders[0])
         errors = score.error, peer_errors()[name, False]["pynapple"]
-        rows.append(
-            [
-                name,
-                *errors,
-                f"{score.coverage[1]:.1%}",
-                score.seconds,
-                replay,
-                replay / score.seconds,
-            ]
-        )
+        rows.append([name, *errors, f"{score.coverage[1]:.1%}", ours, replay, replay / ours])
     yield 'And with ``prior="brownian"``:\n'
     yield table(
         ["recording", "error", "pynapple's", "90 % covers", "seconds", "replay's", "times as fast"],

@@ -46,7 +46,8 @@ def spread(n_rows: int, at_most: int) -> np.ndarray:
     """Sorted rows from all over a recording, which unlike a stride keep step with no rhythm."""
     if n_rows <= at_most:
         return np.arange(n_rows)
-    return np.unique((np.arange(at_most) * GOLDEN % 1 * n_rows).astype(int))
+    rows = np.sort((np.modf(np.arange(at_most) * GOLDEN)[0] * n_rows).astype(int))
+    return rows[np.diff(rows, prepend=-1) > 0]
 
 
 def dense(X: Any) -> np.ndarray:
