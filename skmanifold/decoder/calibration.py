@@ -7,21 +7,21 @@ A posterior whose regions are honest to within chance is left as it is.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.special import chdtri
-from scipy.stats import linregress
 
 from skmanifold.decoder.engine import Engine
 from skmanifold.decoder.evidence import Source
 from skmanifold.decoder.fitter import Fitter, Settings
-from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score
-from skmanifold.decoder.model import Calibration, Slip, Trend
+from skmanifold.decoder.gaussian_posterior import GaussianPosterior, radial_score, squared_distances
+from skmanifold.decoder.model import Calibration, Slip
 from skmanifold.decoder.readout import Placement, blurring
 from skmanifold.decoder.training import Fold
+from skmanifold.decoder.trend import Trend
 from skmanifold.inference.transition import MatrixProduct, transposed
 from skmanifold.priors.base import Walk
 from skmanifold.rows import spread
@@ -40,8 +40,6 @@ SCORED_ROWS = 1200
 POINTS_PER_NAT, ERROR_PER_NAT = 0.045, 0.02
 # In units of the held-out error: the blur at a width of 1, and the tail's.
 BLUR, TAIL_BLUR = 0.4, 1.2
-# A trend must be this many standard errors from none, as neighbouring rows are not independent.
-TREND_ERRORS, STEEPEST_TREND = 5.0, 1.5
 # All of a cell's mass slips, by this many length scales, once its doubt is this much above usual.
 SLIP, FULL_DOUBT = 0.25, 0.12
 WIDTHS, TAILS = (-2.5, 6.0), (0.0, 0.5)
@@ -125,31 +123,20 @@ def _slip(fitter: Fitter) -> Slip | None:
     return Slip(share, SLIP * fitter.length_scale * 1e-3 * grid.spacing / moved)
 
 
-def _trend(doubts: np.ndarray, squared: np.ndarray) -> Trend | None:
-    """How the errors outgrow the covariance where the tuning curves are less sure, if they do."""
-    log_doubts = np.log(doubts)
-    if log_doubts.std() < 0.1:
-        return None
-    fit = linregress(log_doubts, np.log(squared + 1e-3 * np.median(squared) + 1e-300))
-    if fit.slope < TREND_ERRORS * fit.stderr:
-        return None
-    low, middle, high = np.quantile(doubts, [0.02, 0.5, 1])
-    return Trend(float(min(fit.slope, STEEPEST_TREND)), float(middle), float(low), float(2 * high))
-
-
 def _gaussian(fitter: Fitter, runs: list[Run]) -> tuple[Family, float]:
     """The family, and the width that fits the median, however far from zero that is."""
-    training, distances, doubts = fitter.training, [], []
+    training, dimension, parts = fitter.training, fitter.grid.dimension, []
     for engine, source, fold in runs:
         posterior = engine.posterior(source, fold.steps)
         assert isinstance(posterior, GaussianPosterior)
-        squared = posterior.squared_distances(training.labels[fold.rows])
         scored = training.weights[fold.rows] > 0
-        distances.append(squared[scored])
-        doubts.append(engine.at_points.doubt(training.manifold.read(posterior.mean))[scored])
-    squared, dimension = np.concatenate(distances), fitter.grid.dimension
-    trend = _trend(np.concatenate(doubts), squared)
-    squared = squared / trend.scale(np.concatenate(doubts)) if trend else squared
+        points, covariance = (part[scored] for part in posterior.moments)
+        labels = training.labels[fold.rows[scored]]
+        parts.append((labels, engine.at_points.doubt(points), points, covariance))
+    labels, doubts, *moments = map(np.concatenate, zip(*parts, strict=True))
+    distances = partial(squared_distances, training.manifold, labels)
+    trend = Trend.fit(doubts, distances(*moments), dimension)
+    squared = distances(*(trend(runs[0][0].pull, doubts, *moments) if trend else moments))
     scale = max(float(np.median(squared) / chdtri(dimension, 0.5)), 1e-12)
 
     def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -12,12 +12,12 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from skmanifold.decoder.evidence import Source, exposed, prepare
-from skmanifold.decoder.gaussian_posterior import GaussianPosterior
+from skmanifold.decoder.gaussian_posterior import GaussianPosterior, recolour
 from skmanifold.decoder.model import Calibration, Model
 from skmanifold.decoder.node_posterior import NodePosterior
 from skmanifold.decoder.posterior import Posterior
 from skmanifold.decoder.readout import Readout
-from skmanifold.inference.gaussian import Quadratic, refine
+from skmanifold.inference.gaussian import Pull, Quadratic, refine
 from skmanifold.inference.grid import Evidence, Given, Segment, marginals, sample_paths
 from skmanifold.inference.kalman import Filter
 from skmanifold.inference.path import Path, PathSolver
@@ -57,6 +57,11 @@ class Engine:
         """The prior, for Gaussian inference."""
         assert isinstance(self.model.prior, Walk)
         return self.model.prior
+
+    @cached_property
+    def pull(self) -> Pull | None:
+        """The labels' range, unless rows are independent and so have each felt it already."""
+        return Pull.of(self.walk) if self.walk.temporal else None
 
     def evidence(self, source: Source) -> Evidence:
         return Evidence(self.at_nodes.weights, lambda rows: self.at_nodes.features(source(rows)))
@@ -140,9 +145,9 @@ class Engine:
         """The calibrated posterior with these means and covariances."""
         grid, calibration = self.model.prior.grid, self.model.calibration
         if calibration.trend:
-            scale = calibration.trend.scale(self.at_points.doubt(points))[:, None]
-            covariance, plain = covariance * scale[..., None], draw
-            draw = plain and (lambda n, rng: plain(n, rng) * np.sqrt(scale))
+            before, plain, doubts = covariance, draw, self.at_points.doubt(points)
+            points, covariance = calibration.trend(self.pull, doubts, points, before)
+            draw = plain and (lambda n, rng: recolour(plain(n, rng), before, covariance))
         return GaussianPosterior(grid, self.flat, points, covariance, calibration, bound, draw)
 
     def _filter(

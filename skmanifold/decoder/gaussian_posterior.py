@@ -11,6 +11,7 @@ from scipy.special import chdtr
 from skmanifold.decoder.model import Calibration
 from skmanifold.decoder.posterior import Posterior
 from skmanifold.inference.gaussian import apply
+from skmanifold.manifolds import Manifold
 from skmanifold.manifolds.grid import Grid
 from skmanifold.rows import blocks
 from skmanifold.threads import serial_blas
@@ -35,6 +36,24 @@ def radial_score(squared: np.ndarray, dimension: int, calibration: Calibration) 
 def _log_profile(squared: np.ndarray, d: int, parts: list[tuple[float, float]]) -> np.ndarray:
     logs = [np.log(share) - (d * np.log(scale) + squared / scale) / 2 for share, scale in parts]
     return logs[0] if len(logs) == 1 else np.logaddexp(*logs)
+
+
+def _whitened(tangents: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The squared Mahalanobis lengths of (rows, points, dimension)."""
+    white = tangents @ np.linalg.inv(np.linalg.cholesky(covariance)).mT
+    return np.einsum("...i,...i->...", white, white)
+
+
+def squared_distances(
+    manifold: Manifold, labels: np.ndarray, points: np.ndarray, covariance: np.ndarray
+) -> np.ndarray:
+    """The squared Mahalanobis distance of each row's label from its point."""
+    return _whitened(manifold.log(points, labels)[:, None], covariance)[:, 0]
+
+
+def recolour(deviations: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Draws with each row's covariance `before`, made into draws with its covariance `after`."""
+    return apply(np.linalg.cholesky(after) @ np.linalg.inv(np.linalg.cholesky(before)), deviations)
 
 
 class GaussianPosterior(Posterior):
@@ -75,18 +94,19 @@ class GaussianPosterior(Posterior):
             [share * np.minimum(scale * variance, widest) for share, scale in parts], (0, 2)
         )
 
-    def _whitened(self, rows: slice, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Squared Mahalanobis distances to (rows, points, columns), and exp's log-stretch."""
-        tangent = self._grid.manifold.log(self._points[rows, None], points)
-        white = tangent @ np.linalg.inv(np.linalg.cholesky(self._covariance[rows])).mT
-        return np.einsum("...i,...i->...", white, white), self._grid.manifold.log_jacobian(tangent)
+    @property
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points and their covariances, before the calibration's power and tail."""
+        return self._points, self._covariance
 
-    def squared_distances(self, points: np.ndarray) -> np.ndarray:
-        """The squared Mahalanobis distance of each row's point, before calibration."""
-        return self._whitened(slice(None), points[:, None])[0][:, 0]
+    def _placed(self, rows: slice, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Squared Mahalanobis distances to (rows, points, columns), and exp's log-stretch."""
+        tangents = self._grid.manifold.log(self._points[rows, None], points)
+        squared = _whitened(tangents, self._covariance[rows])
+        return squared, self._grid.manifold.log_jacobian(tangents)
 
     def _density_and_level(self, points: np.ndarray) -> np.ndarray:
-        squared, stretch = self._whitened(slice(None), points[:, None])
+        squared, stretch = self._placed(slice(None), points[:, None])
         result = radial_score(squared[:, 0], self._grid.dimension, self._calibration)
         result[0] -= np.linalg.slogdet(2 * np.pi * self._covariance)[1] / 2 + stretch[:, 0]
         return result
@@ -96,7 +116,7 @@ class GaussianPosterior(Posterior):
         nodes, parts = self._grid.nodes, mixture(self._calibration)
         result = np.empty((self._n_rows, len(nodes)))
         for rows in blocks(self._n_rows, nodes.size, 2**17):
-            squared, stretch = self._whitened(rows, nodes)
+            squared, stretch = self._placed(rows, nodes)
             log = torch.from_numpy(_log_profile(squared, self._grid.dimension, parts) - stretch)
             # The floor spares exp its slow path for results that underflow.
             result[rows] = log.sub_(log.amax(dim=1, keepdim=True)).clamp_(min=-80).softmax(dim=1)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skmanifold.decoder.trend import Trend
 from skmanifold.likelihoods import Likelihood
 from skmanifold.likelihoods.correlated import Correlated, Scores
 from skmanifold.priors.base import Walk
@@ -44,21 +45,6 @@ class Emission:
     correlated: tuple[Scores, Correlated, TuningCurves] | None = None
     correction: Correction | None = None
     states: np.ndarray | None = None
-
-
-class Trend(NamedTuple):
-    """Covariances grow as a power of the tuning curves' doubt, between a `low` and a `high` doubt.
-
-    A curve's error is the same in every bin at that place, so unlike noise it does not average out.
-    """
-
-    exponent: float
-    typical: float
-    low: float
-    high: float
-
-    def scale(self, doubts: np.ndarray) -> np.ndarray:
-        return (doubts.clip(self.low, self.high) / self.typical) ** self.exponent
 
 
 class Slip(NamedTuple):
