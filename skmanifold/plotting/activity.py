@@ -86,6 +86,6 @@ class ActivityDisplay(Display):
             vmin=0,
             vmax=2,
         )
-        ax.set(xlabel=name, ylabel=f"neuron, by preferred\n{self.name}")
+        ax.set(xlabel=name, ylabel=f"neuron's rank by\npreferred {self.name}")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         ax.figure.colorbar(mesh, ax=ax, label="activity / peak of tuning", extend="max")
