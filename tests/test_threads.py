@@ -5,6 +5,7 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 from skmanifold import ManifoldGPDecoder
+from skmanifold.decoder.readout import Readout
 from skmanifold.threads import serial_blas
 
 POOLS = ThreadpoolController().select(threading_layer="pthreads")
@@ -40,3 +41,18 @@ def test_the_decoder_lifts_the_limit_even_when_it_fails(ring):
     with pytest.raises(ValueError, match="same length"):
         ManifoldGPDecoder("circle").fit(X, y[1:])
     assert counts() == before
+
+
+def test_an_interrupted_posterior_lifts_the_limit(ring, monkeypatch):
+    before, during = counts(), []
+    posterior = ManifoldGPDecoder("circle").fit(*ring[:2]).predict_posterior(ring[2])
+
+    def interrupt(*_):
+        during.append(counts())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Readout, "mean", interrupt)
+    with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps its last traceback
+        posterior.covers(ring[3])
+    assert kept.traceback
+    assert (during, counts()) == ([{1}], before)

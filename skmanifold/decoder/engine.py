@@ -24,6 +24,7 @@ from skmanifold.inference.path import Path, PathSolver
 from skmanifold.inference.transition import Moves
 from skmanifold.priors.base import Walk
 from skmanifold.rows import blocks
+from skmanifold.threads import serial_blas
 
 # Gaussian inference takes this many rows times dimensions at once, and this many rows more on
 # each side, which is far more than a path remembers.
@@ -70,7 +71,9 @@ class Engine:
         self, source: Source, steps: np.ndarray, given: Given = "all"
     ) -> Iterator[Segment]:
         """The weights on the prior's states, before calibration."""
-        with tqdm(total=len(steps), desc="decoding", unit="bin", disable=not self.verbose) as bar:
+        bar = tqdm(total=len(steps), desc="decoding", unit="bin", disable=not self.verbose)
+        # The limit spans the yields, and so covers what a posterior does with each segment.
+        with bar, serial_blas():
             for segment in marginals(self.evidence(source), steps, self.moves, given):
                 bar.update(segment.posterior.shape[1])
                 yield segment

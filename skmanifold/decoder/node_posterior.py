@@ -15,7 +15,6 @@ from skmanifold.decoder.readout import Placement, Readout
 from skmanifold.inference.grid import Segment, draw
 from skmanifold.priors.base import Factors
 from skmanifold.rows import blocks
-from skmanifold.threads import serial_blas
 
 # On a CPU, what fits a cache. A power of two would put all nodes of a row on one cache line.
 BLOCK_CELLS = {"cpu": 230_000, "cuda": 50_000_000}
@@ -50,7 +49,6 @@ class NodePosterior(Posterior):
         return self._readout.mean(sharp), self._readout.blurred(sharp)
 
     @cached_property
-    @serial_blas()
     def _mean(self) -> np.ndarray:
         # Small arrays that outlive a segment would pin the heap that its large ones came from.
         means = np.empty((self._n_rows, len(self._grid.convention)))
@@ -59,7 +57,6 @@ class NodePosterior(Posterior):
         return means
 
     @cached_property
-    @serial_blas()
     def _summary(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The modes, variances and log-evidence, in one pass that also settles the means."""
         grid, total = self._grid, 0.0
@@ -89,7 +86,6 @@ class NodePosterior(Posterior):
     def _variance(self) -> np.ndarray:
         return self._summary[1]
 
-    @serial_blas()
     def _density_and_level(self, points: np.ndarray) -> np.ndarray:
         result = np.empty((2, self._n_rows))
         for rows, weights, _ in self._blocks():
@@ -98,7 +94,6 @@ class NodePosterior(Posterior):
         result[0] -= self._grid.log_volume
         return result
 
-    @serial_blas()
     def proba(self) -> np.ndarray:
         result = np.empty((self._n_rows, len(self._grid.nodes)))
         for rows, weights, _ in self._blocks():
@@ -129,7 +124,6 @@ class NodePosterior(Posterior):
             cells[rows][redrawn] = draw(np.maximum(after - before, 1e-30), columns[redrawn], rng)
         return cells
 
-    @serial_blas()
     def _sample(self, n: int, rng: np.random.Generator) -> np.ndarray:
         grid, readout, cells = self._grid, self._readout, self._cells(n, rng).T
         part = rng.choice(len(readout.blurs), cells.shape, p=[share for share, _ in readout.blurs])

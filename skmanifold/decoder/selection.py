@@ -23,6 +23,8 @@ HELD_OUT, RUNS = 6900, 4
 GAIN, BLOCK_ROWS, HOPELESS = 0.8, 150, 1.5
 # A larger state must gain this share of the error too: conditional training gets that much anyway.
 STATE_SHARE = 0.02
+# So must a prior that needs Gaussian inference, whose stream is ten times slower.
+GAUSSIAN_SHARE = 0.01
 # Conditional training does better with more states and rows than it is tried with, so it stays
 # unless it clearly loses. Where correlated noise did not help, it can trap the chain in a wrong
 # state for long, and so it must clearly win.
@@ -159,7 +161,8 @@ class Search:
         given = prior if isinstance(prior, Empirical) else Empirical()
         best, *others = self._families() if prior is None else [self._chain(given)]
         for other in others:
-            best = self._better(best, other)
+            dearer = "grid" not in other.prior.inferences
+            best = self._better(best, other, share=GAUSSIAN_SHARE * dearer)
             if (
                 isinstance(best.prior, Empirical)
                 and self.folds
