@@ -41,7 +41,8 @@ SLOW_STATE = 0.25
 TEMPERING_RUNG, TEMPERING_RANGE = 2**0.75, (0.05, 1.0)
 ORDER = 3
 CONDITIONAL_STEPS, TRIAL_STEPS = 24, 12
-# With no more labelled rows than this, conditional training only learns their noise.
+# With no more labelled rows than this, conditional training soon learns their noise. It must then
+# clearly win, and takes no more steps than it was tried with.
 CONDITIONAL_ROWS = 6000
 # Chains are compared with at most this many states, at a fraction of the cost.
 TRIAL_STATES = 400
@@ -174,16 +175,12 @@ class Search:
             if given.slow_state is None:
                 slow = clone(best.prior).set_params(slow_state=SLOW_STATE)
                 best = self._better(best, replace(best, prior=slow), share=STATE_SHARE)
-            if self.n_rows > CONDITIONAL_ROWS:
-                trained = self._with(best, conditional_steps=TRIAL_STEPS)
-                best = self._better(
-                    best, trained, CONDITIONAL_GAIN if best.correlated_noise else DOUBTFUL_GAIN
-                )
+            many = self.n_rows > CONDITIONAL_ROWS
+            gain = CONDITIONAL_GAIN if many and best.correlated_noise else DOUBTFUL_GAIN
+            best = self._better(best, self._with(best, conditional_steps=TRIAL_STEPS), gain)
             n_states = given.n_states or default_states(self.n_rows)
-            final = self._with(
-                best,
-                prior=clone(best.prior).set_params(n_states=n_states),
-                conditional_steps=CONDITIONAL_STEPS if best.conditional_steps else 0,
-            )
+            final = replace(best, prior=clone(best.prior).set_params(n_states=n_states))
+            if many and best.conditional_steps:
+                final = self._with(final, conditional_steps=CONDITIONAL_STEPS)
         self._bar.close()
         return final, best if final.conditional_steps else final
