@@ -163,9 +163,19 @@ def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:
     typical = grid.manifold.pool(np.median(errors, axis=0)) / 0.6745
     tail_blur = TAIL_BLUR * np.sqrt(grid.manifold.pool((errors**2).mean(axis=0)) + grid.spacing**2)
 
+    plain = torch.cat(weights, dim=1)
+
+    def error(cells: torch.Tensor) -> float:
+        return grid.manifold.distance(readout.mean(cells), truth).mean()
+
+    @cache
+    def mean_is_best() -> bool:
+        """The mode can be noisier than the mean, or nearer, as where labels take few values."""
+        return bool(error(plain) < error(readout.narrow(plain, 2.0, keep_mean=False)))
+
     @cache
     def sharpened(power: float) -> torch.Tensor:
-        return readout.narrow(torch.cat(weights, dim=1), power)
+        return readout.narrow(plain, power, power > 1 and mean_is_best())
 
     @cache
     def widen() -> MatrixProduct:
@@ -177,16 +187,14 @@ def _on_nodes(fitter: Fitter, runs: list[Run]) -> Family:
 
     @cache
     def cores(width: float) -> torch.Tensor:
-        return MatrixProduct(transposed(blurring(grid, BLUR * width * typical)), like)(
-            sharpened(1.0)
-        )
+        return MatrixProduct(transposed(blurring(grid, BLUR * width * typical)), like)(plain)
 
     def family(width: float, tail: float) -> tuple[Calibration, float, np.ndarray, np.ndarray]:
         power, blur = 2.0 ** -min(float(width), 0), BLUR * width * typical if width > 0 else None
         cells = cores(width) if width > 0 else sharpened(power)
         cells = torch.lerp(cells, tails(power), float(tail)) if tail else cells
-        calibration = Calibration(power, float(tail), blur, tail_blur if tail else None)
-        error = grid.manifold.distance(readout.mean(cells), truth).mean()
-        return calibration, np.log(error + 1e-300), *placement.score(cells)
+        wide, keep_mean = tail_blur if tail else None, power > 1 and mean_is_best()
+        calibration = Calibration(power, float(tail), blur, wide, keep_mean=keep_mean)
+        return calibration, np.log(error(cells) + 1e-300), *placement.score(cells)
 
     return family

@@ -60,10 +60,10 @@ class Slip(NamedTuple):
 class Calibration(NamedTuple):
     """How the posterior is reshaped so that its regions are honest.
 
-    It is narrowed as raising a Gaussian to `power` would narrow it. A share `tail`
-    of it is then spread much wider. On nodes the rest is blurred, and both blurs are standard
-    deviations along each tangent coordinate, in y's unit. Where the tuning curves are unsure, a
-    Gaussian may have a `trend`, and nodes a `slip`.
+    It is narrowed as raising a Gaussian to `power` would narrow it, which on nodes moves its mean
+    toward its mode unless `keep_mean`. A share `tail` of it is then spread much wider. On nodes the
+    rest is blurred, and both blurs are standard deviations along each tangent coordinate, in y's
+    unit. Where the tuning curves are unsure, a Gaussian may have a `trend`, and nodes a `slip`.
     """
 
     power: float = 1.0
@@ -72,6 +72,7 @@ class Calibration(NamedTuple):
     tail_blur: np.ndarray | None = None
     trend: Trend | None = None
     slip: Slip | None = None
+    keep_mean: bool = False
 
 
 @dataclass(frozen=True)

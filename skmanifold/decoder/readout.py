@@ -33,6 +33,7 @@ class Readout:
 
     def __init__(self, prior: Walk | Chain, calibration: Calibration, like: Tensor) -> None:
         self.grid, self.power, self.like = prior.grid, calibration.power, like
+        self._keep_mean = calibration.keep_mean
         self.to_cells: Factors = [prior.readout] if isinstance(prior, Chain) else []
         self.cells = MatrixProduct(transposed(self.to_cells), like)
         self.blurs = [(1 - calibration.tail, blurring(self.grid, calibration.blur))]
@@ -43,7 +44,7 @@ class Readout:
 
     def sharpened(self, weights: Tensor) -> Tensor:
         """(cells, rows) from (states, rows), before the blurs."""
-        return self.narrow(self.cells(weights), self.power)
+        return self.narrow(self.cells(weights), self.power, self._keep_mean)
 
     @cached_property
     def _moments(self) -> Tensor:
@@ -53,21 +54,30 @@ class Readout:
         vectors = (vectors - vectors.mean(axis=0)) / manifold.size(nodes)
         return self.like.new_tensor(np.column_stack([vectors, (vectors**2).sum(axis=1)]))
 
-    def narrow(self, cells: Tensor, power: float) -> Tensor:
+    def narrow(self, cells: Tensor, power: float, keep_mean: bool) -> Tensor:
         """Times a Gaussian with each row's own mean and variance, raised to `power` - 1.
 
-        A Gaussian posterior is thereby raised to `power`. Raising the cells themselves would pull
-        the mean toward the mode, which is noisy.
+        A Gaussian posterior is thereby raised to `power`. A skewed one's mean moves toward its
+        mode, unless `keep_mean` tilts it back by a step of Newton's method.
         """
         if power == 1:
             return cells
+        mean, variance = self._spread(cells)
+        slopes = torch.cat([mean, torch.full_like(mean[:1], -0.5)]) * ((power - 1) / variance)
+        if keep_mean:
+            moved, variance = self._spread(self._tilted(cells, slopes))
+            slopes[:-1] += (mean - moved) / variance
+        return self._tilted(cells, slopes)
+
+    def _spread(self, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's mean embedding, and its variance in each dimension."""
         expected = self._moments.T @ cells
         mean = expected[:-1]
-        variance = (expected[-1] - (mean * mean).sum(dim=0)).clamp_(min=1e-5) / self.grid.dimension
-        slopes = torch.cat([mean, torch.full_like(mean[:1], -0.5)]) * (
-            (power - 1) / math.log(2) / variance
-        )
-        bump = self._moments @ slopes
+        variance = (expected[-1] - (mean * mean).sum(dim=0)).clamp_(min=1e-5)
+        return mean, variance / self.grid.dimension
+
+    def _tilted(self, cells: Tensor, slopes: Tensor) -> Tensor:
+        bump = self._moments @ (slopes / math.log(2))
         bump.sub_(bump.amax(dim=0)).clamp_(min=-40).exp2_().mul_(cells)
         return bump.div_(bump.sum(dim=0))
 
