@@ -51,7 +51,8 @@ def learn(fitter: Fitter, request: Request) -> tuple[Settings, Model, list[dict[
 
     if isinstance(prior, LabelPrior):
         settings = trial = Settings(prior, fitter.likelihood, **fixed)
-        folds, candidates = training.folds(calibration.HELD_OUT, calibration.RUNS), []
+        folds = training.joined(training.folds(calibration.HELD_OUT, calibration.RUNS))
+        candidates = []
     else:
         folds = training.folds(selection.HELD_OUT, selection.RUNS)
         search = selection.Search(fitter, folds, fixed, verbose)

@@ -17,6 +17,8 @@ FEWEST_TO_VALIDATE = 30
 # Up to this many labelled rows, fits are quick and every part has its fold. Past it the two
 # ends and the middle do.
 MOST_FOR_ALL_FOLDS, FEWEST_FOLDS = 6000, 3
+# Past this many, the two parts that those leave are enough to fit tuning curves of the labels.
+MOST_FOR_SEPARATE_FOLDS = 12_000
 
 
 class Fold(NamedTuple):
@@ -74,3 +76,11 @@ class Training:
             rows = np.concatenate(runs)
             folds.append(Fold(i, weights, rows, self.steps_of(rows)))
         return folds
+
+    def joined(self, folds: list[Fold]) -> list[Fold]:
+        """One fold that holds out all that these do, if enough rows are then left."""
+        if len(self.labelled) <= MOST_FOR_SEPARATE_FOLDS:
+            return folds
+        rows = np.concatenate([fold.rows for fold in folds])
+        weights = np.min([fold.weights for fold in folds], axis=0)
+        return [Fold(PARTS, weights, rows, self.steps_of(rows))]

@@ -25,16 +25,17 @@ class MatrixProduct:
 
     @staticmethod
     def _convert(matrix: sparse.csr_array | np.ndarray, like: Tensor) -> tuple[Tensor, ...]:
-        if isinstance(matrix, np.ndarray) and (
-            like.dtype == torch.float64 or np.count_nonzero(matrix) > DENSE_FILL * matrix.size
-        ):
-            return (like.new_tensor(matrix),)
-        csr = sparse.csr_array(matrix)
-        columns, starts = (
-            torch.tensor(index, dtype=torch.int32, device=like.device)
-            for index in (csr.indices, csr.indptr[:-1])
-        )
-        return like.new_tensor(csr.data), columns, starts
+        if isinstance(matrix, np.ndarray):
+            filled = np.flatnonzero(matrix != 0)  # scipy's conversion takes five times as long
+            if like.dtype == torch.float64 or len(filled) > DENSE_FILL * matrix.size:
+                return (like.new_tensor(matrix),)
+            values, columns = matrix.ravel()[filled], filled % matrix.shape[1]
+            starts = np.searchsorted(filled, np.arange(0, matrix.size, matrix.shape[1]))
+        else:
+            csr = sparse.csr_array(matrix)
+            values, columns, starts = csr.data, csr.indices, csr.indptr[:-1]
+        index = (torch.tensor(i, dtype=torch.int32, device=like.device) for i in (columns, starts))
+        return like.new_tensor(values), *index
 
     def __call__(self, vectors: Tensor) -> Tensor:
         for values, *index in self._factors:
