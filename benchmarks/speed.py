@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import resource
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from multiprocessing import get_context
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -34,8 +34,8 @@ def in_new_process(call: Callable[[], Any]) -> Any:
 
 
 def peak_gib() -> float:
-    """Of this process so far."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    """Of this process so far. `ru_maxrss` would start from its parent's peak."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**20
 
 
 def fitted(manifold: str, n_rows: int, **settings: Any) -> tuple[ManifoldGPDecoder, np.ndarray]:
