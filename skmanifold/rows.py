@@ -47,7 +47,7 @@ def spread(n_rows: int, at_most: int) -> np.ndarray:
     if n_rows <= at_most:
         return np.arange(n_rows)
     rows = np.sort((np.modf(np.arange(at_most) * GOLDEN)[0] * n_rows).astype(int))
-    return rows[np.diff(rows, prepend=-1) > 0]
+    return rows[np.diff(rows, prepend=-1) > 0]  # np.unique would hash them, which is slower
 
 
 def dense(X: Any) -> np.ndarray:

@@ -26,7 +26,7 @@ class MatrixProduct:
     @staticmethod
     def _convert(matrix: sparse.csr_array | np.ndarray, like: Tensor) -> tuple[Tensor, ...]:
         if isinstance(matrix, np.ndarray):
-            filled = np.flatnonzero(matrix != 0)  # scipy's conversion takes five times as long
+            filled = np.flatnonzero(matrix != 0)  # quicker than scipy's conversion
             if like.dtype == torch.float64 or len(filled) > DENSE_FILL * matrix.size:
                 return (like.new_tensor(matrix),)
             values, columns = matrix.ravel()[filled], filled % matrix.shape[1]
