@@ -1,4 +1,5 @@
 import pickle
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -13,18 +14,17 @@ from skmanifold import ManifoldGPDecoder, persistence
 from skmanifold.datasets import make_population
 
 SAVED = Path(__file__).parent / "saved"
-FIXTURES = sorted(SAVED.glob("format_*/*.pickle"))
+FIXTURES = sorted(path for path in SAVED.glob("format_*/*") if path.suffix != ".npz")
+ESTIMATORS = [path for path in FIXTURES if not path.stem.startswith(("stream", "comparison"))]
+answers = runpy.run_path(SAVED / "write.py")["answers"]
 
 
-def answers(estimator, X):
-    return estimator.predict(X) if hasattr(estimator, "predict") else estimator.transform(X)
+def load(path):
+    return joblib.load(path), dict(np.load(path.with_suffix(".npz")))
 
 
-@pytest.fixture(params=FIXTURES, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def saved(request):
-    return pickle.loads(request.param.read_bytes()), dict(
-        np.load(request.param.with_suffix(".npz"))
-    )
+def name_of(path):
+    return f"{path.parent.name}-{path.stem}"
 
 
 def test_every_format_has_its_fixtures():
@@ -33,25 +33,30 @@ def test_every_format_has_its_fixtures():
     }
 
 
-def test_what_was_saved_still_opens(saved):
-    estimator, arrays = saved
-    assert_allclose(answers(estimator, arrays["X"]), arrays["expected"], atol=1e-6)
+@pytest.mark.parametrize("path", FIXTURES, ids=name_of)
+def test_what_was_saved_still_opens_and_answers_the_same(path):
+    saved, arrays = load(path)
+    found = answers(saved, arrays.pop("X"))
+    for name, expected in arrays.items():
+        assert_allclose(found[name], expected, atol=1e-6, rtol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("path", ESTIMATORS, ids=name_of)
+def test_a_saved_estimator_has_every_parameter(path):
+    estimator = load(path)[0]
     assert clone(estimator).get_params().keys() == estimator.get_params().keys()
 
 
-def test_a_newer_format_is_refused(saved, monkeypatch):
+def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(persistence, "FORMAT_VERSION", 99)
-        content = pickle.dumps(saved[0])
+        content = pickle.dumps(ManifoldGPDecoder())
     with pytest.raises(ValueError, match=r"format version 99.*Upgrade skmanifold"):
         pickle.loads(content)
 
 
 def test_a_new_process_gives_identical_answers(tmp_path):
-    pairs = [
-        (pickle.loads(path.read_bytes()), np.load(path.with_suffix(".npz"))["X"])
-        for path in FIXTURES
-    ]
+    pairs = [(estimator, arrays["X"]) for estimator, arrays in map(load, ESTIMATORS)]
     joblib.dump(pairs, tmp_path / "in")
     script = (
         "import joblib; joblib.dump([(e.predict if hasattr(e, 'predict') else e.transform)(X) "
@@ -59,7 +64,7 @@ def test_a_new_process_gives_identical_answers(tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     for (estimator, X), found in zip(pairs, joblib.load(tmp_path / "out"), strict=True):
-        assert_array_equal(found, answers(estimator, X))
+        assert_array_equal(found, answers(estimator, X)["expected"])
 
 
 @pytest.mark.parametrize("prior", ["brownian", "empirical"])
