@@ -9,13 +9,16 @@ ifneq ($(wildcard ../shared/data),)
 export SKMANIFOLD_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test lint doc benchmark
+.PHONY: demo test test-oldest lint doc benchmark
 
 demo: $(VENV)/.with-plot
 	$(BIN)/python examples/demo.py build/demo.png
 
 test: $(VENV)/.with-dev
 	$(BIN)/pytest
+
+test-oldest: $(VENV)-oldest/.ready
+	$(VENV)-oldest/bin/pytest
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .
@@ -27,6 +30,14 @@ doc: $(VENV)/.with-doc
 
 benchmark: $(VENV)/.with-dev $(VENV)-peers/.ready
 	$(BIN)/python -m benchmarks --peers $(PEERS) --peers-python $(VENV)-peers/bin/python $(ARGS)
+
+# Each lower bound in setup.cfg as an exact version, but for torch's.
+$(VENV)-oldest/.ready: setup.cfg
+	$(PYTHON) -m venv $(@D)
+	sed -n '/torch\|setuptools/d; s/^    \([a-z-]*\)>=/\1==/p' setup.cfg > $(@D)/bounds.txt
+	$(@D)/bin/pip install --quiet torch==2.13.0
+	$(@D)/bin/pip install --quiet --constraint $(@D)/bounds.txt --editable ".[dev]"
+	touch $@
 
 # The peers need an older pandas, so they have a venv of their own.
 $(VENV)-peers/.ready:

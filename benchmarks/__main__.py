@@ -7,7 +7,17 @@ import importlib
 import os
 from pathlib import Path
 
-SECTIONS = ["reference", "simulated", "recordings", "ablation", "nef", "speed", "methods"]
+SECTIONS = [
+    "reference",
+    "simulated",
+    "recordings",
+    "modes",
+    "ablation",
+    "parts",
+    "nef",
+    "speed",
+    "methods",
+]
 # These need something that not every machine has, and so run only when named.
 OPTIONAL = ["gpu"]
 

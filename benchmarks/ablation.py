@@ -19,6 +19,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "tempering": {"tempering": 1},
     "correlated noise": {"correlated_noise": 0},
     "conditional training": {"conditional_steps": 0},
+    "both of those": {"correlated_noise": 0, "conditional_steps": 0},
 }
 
 

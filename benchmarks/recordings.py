@@ -14,7 +14,7 @@ from benchmarks.report import seconds, table
 from skmanifold import ManifoldGPDecoder
 from skmanifold.manifolds import Circle
 
-PEER_NAMES = ["ridge", "wiener", "pynapple", "simpl", "replay", "xgboost", "gru"]
+PEER_NAMES = ["ridge", "wiener", "pynapple", "simpl", "replay", "xgboost", "cebra", "gru", "gru3"]
 
 
 class Score(NamedTuple):
@@ -25,14 +25,21 @@ class Score(NamedTuple):
     seconds: float
 
 
+def load(name: str) -> tuple[Any, Any]:
+    """The recording, and its manifold."""
+    import protocol
+
+    data = protocol.Recording.load(DATA / f"{name}.npz")
+    return data, Circle(data.period) if data.manifold == "circle" else data.manifold
+
+
 def evaluate(
     name: str, short: bool, settings: Callable[[int], dict[str, Any]]
 ) -> tuple[Score, list[ManifoldGPDecoder]]:
     """With the settings for each fold. Returns the fitted decoders too."""
     import protocol
 
-    data = protocol.Recording.load(DATA / f"{name}.npz")
-    manifold = Circle(data.period) if data.manifold == "circle" else data.manifold
+    data, manifold = load(name)
     errors, levels, times, decoders = [], [], [], []
     for i, (train, test) in enumerate(protocol.folds(data, short)):
         start = time.process_time()
@@ -74,7 +81,7 @@ def title(name: str, short: bool) -> str:
 def run() -> Iterator[str]:
     accuracy, honesty, ratios, gru = [], [], [], {}
     for (name, short), peers in peer_errors().items():
-        score = evaluate(name, short, lambda _: {"prior": "auto"})[0]
+        score = evaluate(name, short, lambda _: {})[0]
         ratios.append(score.error / min(peers.values()))
         others = [f"{peers[peer]:.2f}" if peer in peers else "" for peer in PEER_NAMES]
         accuracy.append([title(name, short), *others, f"**{score.error:.2f}**", ratios[-1]])

@@ -55,7 +55,9 @@ def measure(manifold: str, population: dict[str, Any], decoder: dict[str, Any]) 
     outcomes = []
     for seed in SEEDS:
         X, y = make_population(manifold, TRAINING + TESTING, random_state=seed, **population)
-        fitted = ManifoldGPDecoder(manifold, **decoder).fit(X[:TRAINING], y[:TRAINING])
+        fitted = ManifoldGPDecoder(manifold, **{"prior": "uniform", **decoder}).fit(
+            X[:TRAINING], y[:TRAINING]
+        )
         posterior, truth = fitted.predict_posterior(X[TRAINING:]), y[TRAINING:]
         outcomes.append(
             [mean_geodesic_error(truth, posterior.mean, manifold), posterior.covers(truth).mean()]

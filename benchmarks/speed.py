@@ -18,12 +18,12 @@ from benchmarks.peers import time_peer
 from benchmarks.report import seconds, table
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
-from skmanifold.inference.grid import likelihood
-from skmanifold.inference.scan import count_chunks, scan
-from skmanifold.inference.transition import Moves
+from skmanifold.inference.grid.scan import count_chunks, scan
+from skmanifold.inference.grid.smoother import likelihood
+from skmanifold.inference.grid.transition import Moves
 from skmanifold.manifolds import get_manifold
 from skmanifold.manifolds.grid import Grid
-from skmanifold.priors.base import Walk
+from skmanifold.priors import Walk
 
 TRAINING = 5000
 

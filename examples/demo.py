@@ -17,7 +17,7 @@ print(f"Data: {data.source}.", data.reason)
 n = len(data.X) * 4 // 5
 decoders = {
     "RidgeCV": ManifoldTargetRegressor(RidgeCV(np.logspace(-4, 4, 17)), manifold="circle"),
-    "ManifoldGPDecoder": ManifoldGPDecoder(manifold="circle", prior="auto"),
+    "ManifoldGPDecoder": ManifoldGPDecoder(manifold="circle"),
 }
 print("Mean error on the last fifth of the recording:")
 for name, decoder in decoders.items():

@@ -31,7 +31,7 @@ result = compare_decoders(
         "Wiener filter": ManifoldTargetRegressor(
             make_pipeline(LagFeatures(2, 2), RidgeCV()), "circle"
         ),
-        "GP, uniform": ManifoldGPDecoder("circle"),
+        "GP, uniform": ManifoldGPDecoder("circle", prior="uniform"),
         "GP, Brownian": decoder,
     },
     X,

@@ -15,7 +15,7 @@ from skmanifold.plotting import ActivityDisplay, PosteriorDisplay, TuningCurveDi
 
 data = head_direction_or_simulation()
 train, test = slice(-1500), slice(-1500, -1100)
-decoder = ManifoldGPDecoder("circle", prior="auto")
+decoder = ManifoldGPDecoder("circle")
 decoder.fit(data.X[train], data.y[train], times=data.times[train])
 print(decoder.prior_, f"tempering {decoder.tempering_}")
 

@@ -12,6 +12,9 @@ from skmanifold import (
 )
 from skmanifold.decoder import ManifoldGPDecoder, Posterior, Stream
 from skmanifold.nef import NEFEncoder, NEFRegressor, NeuronCountEstimator
+from skmanifold.persistence import format_1 as _format_1
+
+_format_1.answer_for_old_paths()
 
 __all__ = [
     "ManifoldGPDecoder",

@@ -9,14 +9,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
-from sklearn.utils.validation import _num_samples, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from skmanifold.inputs.activity import note_names, trial_stamps
+from skmanifold.inputs.labels import join_labels, read_labels, warn_set_aside
+from skmanifold.inputs.trials import Trials
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.metrics import GeodesicScoreMixin
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
 from skmanifold.routing import apply_with_times, fit_with_times
-from skmanifold.rows import check_length, check_weights
-from skmanifold.timeline import check_times
+from skmanifold.rows import check_weights, count_rows, unmasked
 
 __all__ = ["ManifoldTargetRegressor"]
 
@@ -33,8 +35,8 @@ class ManifoldTargetRegressor(
     Parameters
     ----------
     regressor : estimator
-        A regressor, or a Pipeline that ends in one. One that takes a single output is fitted once
-        for each column of the embedding.
+        A regressor, or a Pipeline that ends in one. One that takes a single output, or has an
+        earlier step that needs y, is fitted once for each column of the embedding.
     manifold : str or Manifold, default="euclidean"
         Where the labels live.
 
@@ -74,7 +76,7 @@ class ManifoldTargetRegressor(
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Activity.
+            Activity, or trials of it as for the decoder.
         y : array-like of shape (n_samples,) or (n_samples, n_columns)
             Labels. NaN is a row whose label was lost.
         times : array-like of shape (n_samples,), optional
@@ -88,25 +90,34 @@ class ManifoldTargetRegressor(
             Itself.
         """
         self.manifold_ = clone(get_manifold(self.manifold))
-        labels, self.set_aside_ = self.manifold_.read_training(y)
-        (X,), self._flat = indexable(X), np.asarray(y).ndim == 1
-        check_length("y", len(labels), _num_samples(X))
+        trials, X = self._join(X, reset=True)
+        y = join_labels(self.manifold_, y, trials)
+        labels, self._flat, self.set_aside_ = read_labels(self.manifold_, y, X)
         rows = np.flatnonzero(~np.isnan(labels[:, 0]))
         if not len(rows):
             raise ValueError("Too few labelled rows: y is NaN in every row.")
-        stamps = None if times is None else check_times(times, len(labels))
-        weights = None if sample_weight is None else check_weights(sample_weight, len(labels))[rows]
+        stamps, weights = trial_stamps(times, trials, len(labels)), None
+        if sample_weight is not None:
+            weights = check_weights(trials.join_weights(sample_weight), len(labels))[rows]
         self._convention = self.manifold_.convention(labels[rows])
         targets = self.manifold_.embed(labels[rows])
-        last = self.regressor[-1] if isinstance(self.regressor, Pipeline) else self.regressor
-        together = targets.shape[1] > 1 and get_tags(last).target_tags.multi_output
+        together = targets.shape[1] > 1 and _takes_many_outputs(self.regressor)
         parts = [targets] if together else list(targets.T)
         self.regressors_ = [
             fit_with_times(clone(self.regressor), X, part, stamps, rows, weights) for part in parts
         ]
+        warn_set_aside(self.set_aside_)
         return self
 
-    def predict(self, X: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
+    def _join(self, X: Any, reset: bool) -> tuple[Trials, Any]:
+        """X with one row for each bin. All else about it is the regressor's to check."""
+        trials = Trials.of(X)
+        listed = trials.lengths is not None and not trials.stacked
+        for i, part in enumerate(X if listed else [X]):
+            note_names(self, part, reset and not i)
+        return trials, indexable(unmasked(trials.join(X, "X")))[0]
+
+    def predict(self, X: ArrayLike, times: ArrayLike | None = None) -> Any:
         """Labels, in the shape, unit and range of the training labels.
 
         Parameters
@@ -122,10 +133,12 @@ class ManifoldTargetRegressor(
             The labels.
         """
         check_is_fitted(self)
-        parts = [apply_with_times(part, "predict", X, times=times) for part in self.regressors_]
+        trials, X = self._join(X, reset=False)
+        stamps = trial_stamps(times, trials, count_rows(X))
+        parts = [apply_with_times(part, "predict", X, times=stamps) for part in self.regressors_]
         points = self.manifold_.project(np.column_stack(parts).astype(float))
         labels = self.manifold_.express(points, self._convention)
-        return labels[:, 0] if self._flat else labels
+        return trials.part(labels[:, 0] if self._flat else labels)
 
     @property
     def n_features_in_(self) -> int:
@@ -136,3 +149,16 @@ class ManifoldTargetRegressor(
     def feature_names_in_(self) -> np.ndarray:
         """Their names, if X had any."""
         return self.regressors_[0].feature_names_in_
+
+
+def _takes_many_outputs(estimator: Any) -> bool:
+    """A Pipeline does if its last step does, and no other needs y."""
+    if isinstance(estimator, Pipeline):
+        steps = [step for _, step in estimator.steps if step is not None and step != "passthrough"]
+        # A selector's tags do not speak for the function that it scores by.
+        reading = any(
+            get_tags(step).target_tags.required or hasattr(step, "score_func")
+            for step in steps[:-1]
+        )
+        return not reading and _takes_many_outputs(steps[-1])
+    return get_tags(estimator).target_tags.multi_output

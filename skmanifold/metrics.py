@@ -9,15 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skmanifold.inputs.labels import join_labels, label_trials
+from skmanifold.inputs.trials import Trials
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.routing import apply_with_times
 from skmanifold.rows import check_length, check_weights
 
-__all__ = ["geodesic_distances", "geodesic_r2_score", "make_geodesic_scorer", "mean_geodesic_error"]
+__all__ = [
+    "GeodesicScorer",
+    "geodesic_distances",
+    "geodesic_r2_score",
+    "make_geodesic_scorer",
+    "mean_geodesic_error",
+]
 
 
-def _read(y_true: ArrayLike, y_pred: ArrayLike, space: Manifold) -> tuple[np.ndarray, np.ndarray]:
-    truth, predicted = space.read(y_true, "y_true", strict=True), space.read(y_pred, "y_pred")
+def _read(
+    y_true: Any, y_pred: Any, space: Manifold, trials: Trials
+) -> tuple[np.ndarray, np.ndarray]:
+    truth = space.read(join_labels(space, y_true, trials, "y_true"), "y_true", strict=True)
+    predicted = space.read(join_labels(space, y_pred, trials, "y_pred"), "y_pred")
     check_length("y_pred", len(predicted), len(truth), "y_true")
     if truth.shape != predicted.shape:
         raise ValueError(f"y_true has {truth.shape[1]} column(s) and y_pred {predicted.shape[1]}.")
@@ -25,10 +36,10 @@ def _read(y_true: ArrayLike, y_pred: ArrayLike, space: Manifold) -> tuple[np.nda
 
 
 def _labelled(
-    y_true: ArrayLike, y_pred: ArrayLike, space: Manifold, sample_weight: ArrayLike | None
+    y_true: Any, y_pred: Any, space: Manifold, sample_weight: Any, trials: Trials
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    truth, predicted = _read(y_true, y_pred, space)
-    weights = check_weights(sample_weight, len(truth))
+    truth, predicted = _read(y_true, y_pred, space, trials)
+    weights = check_weights(trials.join_weights(sample_weight), len(truth))
     rows = ~np.isnan(truth[:, 0]) & (weights > 0)
     if not rows.any():
         raise ValueError("y_true has no row with a finite label and a weight above zero.")
@@ -39,13 +50,13 @@ def _labelled(
 
 def geodesic_distances(
     y_true: ArrayLike, y_pred: ArrayLike, manifold: str | Manifold = "euclidean"
-) -> np.ndarray:
+) -> Any:
     """The distance along the manifold between matching rows.
 
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels.
+        Labels, or trials of them.
     manifold : str or Manifold, default="euclidean"
         Where they live.
 
@@ -61,8 +72,8 @@ def geodesic_distances(
     array([2.])
     """
     space = get_manifold(manifold)
-    predicted = _read(y_true, y_pred, space)[1]
-    return space.distance(space.read(y_true), predicted)
+    trials = label_trials(space, y_pred)
+    return trials.part(space.distance(*_read(y_true, y_pred, space, trials)))
 
 
 def mean_geodesic_error(
@@ -71,12 +82,12 @@ def mean_geodesic_error(
     manifold: str | Manifold = "euclidean",
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean geodesic distance, over the rows whose true label is neither NaN nor a glitch.
+    """The mean geodesic distance, over the rows whose true label is finite.
 
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels.
+        Labels, or trials of them.
     manifold : str or Manifold, default="euclidean"
         Where they live.
     sample_weight : array-like of shape (n_samples,), optional
@@ -88,7 +99,14 @@ def mean_geodesic_error(
         The error.
     """
     space = get_manifold(manifold)
-    truth, predicted, weights = _labelled(y_true, y_pred, space, sample_weight)
+    return _mean_error(
+        space, *_labelled(y_true, y_pred, space, sample_weight, label_trials(space, y_pred))
+    )
+
+
+def _mean_error(
+    space: Manifold, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray
+) -> float:
     return float(np.average(space.distance(truth, predicted), weights=weights))
 
 
@@ -105,7 +123,7 @@ def geodesic_r2_score(
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Labels. Rows whose true label is NaN or a glitch are left out.
+        Labels. Rows whose true label is NaN are left out.
     manifold : str or Manifold, default="euclidean"
         Where they live.
     sample_weight : array-like of shape (n_samples,), optional
@@ -117,7 +135,10 @@ def geodesic_r2_score(
         The score.
     """
     space = get_manifold(manifold)
-    truth, predicted, weights = _labelled(y_true, y_pred, space, sample_weight)
+    return _r2(space, *_labelled(y_true, y_pred, space, sample_weight, label_trials(space, y_pred)))
+
+
+def _r2(space: Manifold, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
     residual = weights @ space.distance(truth, predicted) ** 2
     if (truth == truth[0]).all():
         return float(residual == 0)
@@ -156,12 +177,18 @@ class GeodesicScoreMixin:
         float
             1 is perfect, and 0 is no better than the labels' mean.
         """
-        predicted = self.predict(X, times)
-        return geodesic_r2_score(y, predicted, manifold=self.manifold_, sample_weight=sample_weight)
+        predicted, space = self.predict(X, times), self.manifold_
+        return _r2(space, *_labelled(y, predicted, space, sample_weight, Trials.of(X)))
 
 
 class GeodesicScorer:
-    """The negated mean geodesic error, as a scorer that requests `times`."""
+    """The negated mean geodesic error, as a scorer that requests `times`.
+
+    Parameters
+    ----------
+    manifold : str or Manifold
+        Where the labels live.
+    """
 
     def __init__(self, manifold: str | Manifold) -> None:
         self.manifold = get_manifold(manifold)
@@ -178,7 +205,8 @@ class GeodesicScorer:
         sample_weight: ArrayLike | None = None,
     ) -> float:
         predicted = apply_with_times(estimator, "predict", X, times=times)
-        return -mean_geodesic_error(y_true, predicted, self.manifold, sample_weight)
+        rows = _labelled(y_true, predicted, self.manifold, sample_weight, Trials.of(X))
+        return -_mean_error(self.manifold, *rows)
 
     def _accept_sample_weight(self) -> bool:
         """scikit-learn's searches ask this of a scorer while routing is off."""

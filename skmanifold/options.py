@@ -7,6 +7,9 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+from sklearn.utils import check_random_state
+
 
 def check_option(name: str, value: Any, options: Collection[str], also: str = "") -> str:
     """Return `value` if it is one of `options`. `also` describes what else the caller takes."""
@@ -45,3 +48,10 @@ def check_flag(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
     return bool(value)
+
+
+def check_seed(random_state: Any) -> np.random.RandomState:
+    """A RandomState, as nengo wants. Without a seed it is a fresh one, and not numpy's own."""
+    if isinstance(random_state, np.random.Generator):
+        return np.random.RandomState(random_state.integers(2**32))
+    return np.random.RandomState() if random_state is None else check_random_state(random_state)

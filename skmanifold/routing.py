@@ -11,7 +11,8 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import _num_samples
+
+from skmanifold.rows import count_rows
 
 
 def _transformers(pipeline: Pipeline) -> Iterator[Any]:
@@ -63,7 +64,7 @@ def fit_with_times(
             X = apply_with_times(fit_with_times(step, X, y, times, rows), "transform", X, times)
         fit_with_times(estimator[-1], X, y, times, rows, sample_weight)
         return estimator
-    if rows is not None and len(rows) < _num_samples(X):
+    if rows is not None and len(rows) < count_rows(X):
         X, times = _safe_indexing(X, rows), None if times is None else times[rows]
     extra = {} if sample_weight is None else {"sample_weight": sample_weight}
     _call(estimator, "fit", X, y, times=times, **extra)

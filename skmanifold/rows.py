@@ -1,25 +1,25 @@
-"""Working through the rows of a recording: their weights, blocks of them, and a spread sample."""
+"""Working through the rows of a recording: their weights, blocks, runs and samples of them."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import signal, sparse
 
-#: How activity is validated where it may be sparse or have missing values.
-INCOMPLETE: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 GOLDEN = (5**0.5 - 1) / 2
 
 
-def check_length(name: str, length: int, n_rows: int, other: str = "X") -> None:
+def check_length(name: str, length: int, n_rows: int, other: str = "X", unit: str = "rows") -> None:
     """Refuse an argument that does not have one entry for each row."""
     if length != n_rows:
         raise ValueError(
-            f"{name} has {length} rows and {other} has {n_rows}: inconsistent numbers of samples. "
-            "Give them the same length, one row for each bin."
+            f"{name} has {length} {unit} and {other} has {n_rows}: inconsistent numbers of "
+            "samples. Give them the same length."
         )
 
 
@@ -53,3 +53,54 @@ def spread(n_rows: int, at_most: int) -> np.ndarray:
 def dense(X: Any) -> np.ndarray:
     """Rows of a sparse or dense matrix, as an array."""
     return X.toarray() if sparse.issparse(X) else X
+
+
+def unmasked(values: Any) -> Any:
+    """With NaN for what is masked."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.is_masked(values) else values.data
+
+
+def count_rows(X: Any) -> int:
+    """Of an array, a sparse matrix, a table or a list."""
+    if hasattr(X, "shape"):
+        return X.shape[0]
+    return len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+def running_mean(
+    values: np.ndarray, bins: float, breaks: np.ndarray, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exponential average of the rows before each row, and the one after the last.
+
+    It is `start` at the first row, and zero again at each of the `breaks`.
+    """
+    keep = math.exp(-1 / bins)
+    if len(values) == 1:
+        means = start * ~breaks[:, None]
+    else:
+        means = signal.lfilter([0, 1 - keep], [1, -keep], values, axis=0, zi=start * ~breaks[0])[0]
+    if len(values) > 1 and breaks[1:].any():
+        # What came before a break is taken off as it fades, so many trials cost no more than one.
+        first = 1 + breaks[1:].argmax()
+        age = run_lengths(breaks[first:])
+        means[first:] -= keep ** age[:, None] * means[first:][np.arange(len(age)) - age]
+    return means, keep * means[-1:] + (1 - keep) * values[-1:]
+
+
+def stretches(breaks: np.ndarray) -> Iterator[slice]:
+    """The runs of rows that start at row 0 and wherever `breaks` is true."""
+    edges = [0, *(np.flatnonzero(breaks[1:]) + 1).tolist(), len(breaks)]
+    return (slice(start, stop) for start, stop in pairwise(edges))
+
+
+def run_lengths(breaks: np.ndarray) -> np.ndarray:
+    """How many rows of its own run come before each row."""
+    rows = np.arange(len(breaks))
+    return rows - np.maximum.accumulate(np.where(breaks, rows, 0))
+
+
+def rows_left(breaks: np.ndarray) -> np.ndarray:
+    """How many rows of its own run come after each row."""
+    return run_lengths(np.roll(breaks, -1)[::-1])[::-1]

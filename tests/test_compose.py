@@ -4,6 +4,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import AdaBoostRegressor
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -80,3 +81,8 @@ def test_it_ends_a_pipeline_that_is_given_times(ring):
             model.fit(X, y, times=times).score(X, y, times=times) for model in (outside, inside)
         ]
     assert scores[0] == pytest.approx(scores[1])
+
+
+def test_a_selector_inside_gets_one_column_at_a_time(ring):
+    inner = make_pipeline(SelectKBest(f_regression, k=15), RidgeCV())
+    assert ManifoldTargetRegressor(inner, "circle").fit(*ring[:2]).score(*ring[2:]) > 0.8

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -18,24 +20,44 @@ LAYERS = [
     {"decoder", "nef"},
     {"model_selection", "preprocessing"},
     {"metrics"},
-    {"inference"},
-    {"tuning"},
-    {"likelihoods", "priors"},
-    {"timeline"},
-    {"manifolds"},
-    {"neighbours"},
-    {"options", "persistence", "routing", "rows", "threads"},
+    {"posteriors", "monitor"},
+    {"emissions", "priors"},
+    {"inference", "tuning", "inputs"},
+    {"likelihoods", "manifolds"},
+    {"neighbours", "backend", "routing"},
+    {"memo", "options", "persistence", "rows", "threads"},
 ]
 
 
-def test_imports_point_down():
-    depth = {part: i for i, layer in enumerate(LAYERS) for part in layer}
+def imports():
+    """Each module's name, with those of the package's modules that it imports."""
+    found = {}
     for path in (ROOT / "skmanifold").glob("**/*.py"):
-        part = path.relative_to(ROOT / "skmanifold").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())) if part != "__init__" else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("skmanifold"):
-                target = node.module.split(".")[1]
-                assert target == part or depth[target] > depth[part], f"{path} imports {target}"
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        nodes = (n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom))
+        found[name] = [n for n in nodes if n.module.startswith("skmanifold")]
+    return {
+        name: {
+            part if (part := f"{node.module}.{alias.name}") in found else node.module
+            for node in nodes
+            for alias in node.names
+        }
+        for name, nodes in found.items()
+    }
+
+
+def test_imports_point_down_and_never_in_a_circle():
+    depth, graph = {part: i for i, layer in enumerate(LAYERS) for part in layer}, imports()
+    TopologicalSorter(graph).prepare()
+    del graph["skmanifold"]
+    for name, targets in graph.items():
+        for part, target in ((name.split(".")[1], each.split(".")[1]) for each in targets):
+            assert target == part or depth[target] > depth[part], f"{name} imports {target}"
+
+
+def test_no_folder_is_crowded():
+    folders = Counter(path.parent for path in (ROOT / "skmanifold").glob("**/*.py"))
+    assert max(folders.values()) <= 16
 
 
 def test_a_wheel_works_outside_the_checkout_and_loads_no_extras(tmp_path):

@@ -1,21 +1,30 @@
+import io
 import pickle
+import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+import skops.io
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.base import clone
 
 from skmanifold import ManifoldGPDecoder, persistence
 from skmanifold.datasets import make_population
+from skmanifold.persistence import plain
+from skmanifold.persistence.format_1 import CLASSES
 
+pytestmark = pytest.mark.filterwarnings("ignore:Set aside")
 SAVED = Path(__file__).parent / "saved"
 FIXTURES = sorted(path for path in SAVED.glob("format_*/*") if path.suffix != ".npz")
-ESTIMATORS = [path for path in FIXTURES if not path.stem.startswith(("stream", "comparison"))]
+ESTIMATORS = [
+    path for path in FIXTURES if not path.stem.startswith(("stream", "comparison", "posterior"))
+]
 answers = runpy.run_path(SAVED / "write.py")["answers"]
 
 
@@ -38,7 +47,10 @@ def test_what_was_saved_still_opens_and_answers_the_same(path):
     saved, arrays = load(path)
     found = answers(saved, arrays.pop("X"))
     for name, expected in arrays.items():
-        assert_allclose(found[name], expected, atol=1e-6, rtol=1e-6, err_msg=name)
+        # From format 2 on, other modes are calibrated as they are asked for, in float32.
+        exact = path.parent.name == "format_1" or name.startswith(("expected", "plain", "curves"))
+        tolerance = 1e-6 if exact else 1e-2
+        assert_allclose(found[name], expected, atol=tolerance, rtol=tolerance, err_msg=name)
 
 
 @pytest.mark.parametrize("path", ESTIMATORS, ids=name_of)
@@ -75,3 +87,97 @@ def test_a_decoder_holds_neither_its_rows_nor_tensors(prior):
     assert len(content) < X.nbytes / 2
     assert b"torch" not in content
     assert_array_equal(pickle.loads(content).predict(X[:3000]), expected)
+
+
+def names_in(content):
+    """The package's classes that a pickle names."""
+    found = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            if module.startswith("skmanifold"):
+                found.add((module.removeprefix("skmanifold."), name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(content)).load()
+    return found
+
+
+def test_every_inner_class_of_format_1_is_in_a_fixture():
+    named = set().union(*(names_in(path.read_bytes()) for path in SAVED.glob("format_1/*.pickle")))
+    assert {(path, name) for path, classes in CLASSES.items() for name in classes} <= named
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=name_of)
+def test_a_pickle_names_only_classes_in_the_api_reference(path):
+    reference = re.findall(r"(\w+)$", (SAVED.parents[1] / "doc/api.rst").read_text(), re.MULTILINE)
+    assert {name for _, name in names_in(pickle.dumps(load(path)[0]))} <= set(reference)
+
+
+@pytest.mark.parametrize("path", ESTIMATORS, ids=name_of)
+def test_skops_keeps_the_answers(path):
+    saved, arrays = load(path)
+    content = skops.io.dumps(saved)
+    again = skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+    assert_equal(answers(again, arrays["X"]), answers(saved, arrays["X"]))
+
+
+#: These only set the sizes of blocks, limits on input, or the last digits.
+NO_ANSWER_DEPENDS_ON = {
+    "SMALL",
+    "TOLERANCE",
+    "FLOOR",
+    "LOG2_E",
+    "ROW",
+    "COLUMN",
+    "WEIGHT",
+    "GOLDEN",
+    "FORMAT_VERSION",
+    *("MIN_LENGTH", "LANES", "CHECK_EVERY", "DENSE_FILL"),
+}
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in ESTIMATORS if p.stem.startswith("decoder")], ids=name_of
+)
+def test_no_constant_of_a_later_release_changes_the_answers(path, monkeypatch):
+    def changed(value):
+        if isinstance(value, tuple):
+            return tuple(map(changed, value))
+        return value + 1 if type(value) is int else 1.3 * value if type(value) is float else value
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("skmanifold.") and "persistence" not in name:
+            for key, value in list(vars(module).items()):
+                if (
+                    key.isupper()
+                    and key not in NO_ANSWER_DEPENDS_ON
+                    and type(value) in (int, float, tuple)
+                ):
+                    monkeypatch.setattr(module, key, changed(value))
+    test_what_was_saved_still_opens_and_answers_the_same(path)
+
+
+def test_the_manuals_recipe_for_a_new_format_works(monkeypatch):
+    """Format 3 renames a field of an inner class, and moves that class."""
+    path = SAVED / "format_1/decoder_trend.pickle"
+    trend = load(path)[0].calibration_.trend
+
+    class Moved(NamedTuple):
+        floor: float
+        growth: float
+
+    def rename(part, recurse):
+        if type(part) is not dict:
+            return part
+        return {"floor" if key == "base" else key: recurse(each) for key, each in part.items()}
+
+    contents = path.read_bytes(), pickle.dumps(load(path)[0])
+    monkeypatch.setitem(plain._CLASSES, "trend", Moved)
+    monkeypatch.setitem(persistence.MIGRATIONS, 2, lambda state: plain.convert(state, rename))
+    monkeypatch.setattr(persistence, "FORMAT_VERSION", 3)
+    for content in contents:
+        assert pickle.loads(content).calibration_.trend._asdict() == {
+            "floor": trend.base,
+            "growth": trend.growth,
+        }

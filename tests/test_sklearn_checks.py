@@ -29,6 +29,7 @@ def expected_failures(estimator):
 @parametrize_with_checks(
     [
         ManifoldGPDecoder(),
+        ManifoldGPDecoder(prior="uniform"),
         ManifoldGPDecoder(prior="brownian", likelihood="poisson"),
         NEFEncoder(),
         NEFRegressor(),
@@ -37,7 +38,6 @@ def expected_failures(estimator):
         LagFeatures(),
     ],
     expected_failed_checks=expected_failures,
-    xfail_strict=False,
 )
 def test_check_estimator(estimator, check):
     check(estimator)

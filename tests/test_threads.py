@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 from skmanifold import ManifoldGPDecoder
-from skmanifold.decoder.readout import Readout
+from skmanifold.posteriors.readout import Readout
 from skmanifold.threads import serial_blas
 
 POOLS = ThreadpoolController().select(threading_layer="pthreads")

@@ -15,7 +15,7 @@ from scipy.io import loadmat
 from sklearn.utils import Bunch
 
 from skmanifold.options import check_number
-from skmanifold.timeline import stretches
+from skmanifold.rows import stretches
 
 URL = (
     "https://raw.githubusercontent.com/PeyracheLab/Class-Decoding/"

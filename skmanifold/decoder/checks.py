@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.gaussian_process import kernels
 
-from skmanifold.options import check_option
+from skmanifold.inputs.screen import Screen
+from skmanifold.likelihoods import LIKELIHOODS
+from skmanifold.manifolds.grid import MAX_NODES
+from skmanifold.options import check_flag, check_number, check_option, check_seed
 from skmanifold.priors import PRIORS, Prior
-from skmanifold.rows import dense
+from skmanifold.tuning.basis import MAX_INDUCING
 from skmanifold.tuning.kernels import KERNELS
+
+MAX_LAG = 64
+
+
+class Parameters(NamedTuple):
+    """The decoder's, checked. None is to be chosen, as are the settings that `fixed` lacks."""
+
+    prior: Prior | None
+    fixed: dict[str, Any]
+    kernel: str | kernels.Kernel
+    likelihood: str
+    n_inducing: int | None
+    n_nodes: int | None
+    lag: int | None
+    calibrate: bool
+    device: str
+    verbose: bool
+    seed: int
 
 
 def check_kernel(kernel: Any) -> str | kernels.Kernel:
@@ -30,7 +52,7 @@ def check_prior(prior: Any) -> Prior | None:
     return None if name == "auto" else PRIORS[name]()
 
 
-def check_device(device: Any) -> torch.device:
+def check_device(device: Any) -> str:
     kind, _, index = str(device).partition(":")
     if kind not in ("cpu", "cuda") or not (index.isdigit() or not index):
         raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
@@ -39,29 +61,66 @@ def check_device(device: Any) -> torch.device:
             f"device={device!r} needs a CUDA GPU, and torch finds {torch.cuda.device_count()} on "
             'this machine. Pass device="cpu", or call set_params(device="cpu").'
         )
-    return torch.device(device)
+    return str(device)
 
 
-def check_counts(X: Any, likelihood: str) -> None:
-    """Refuse what cannot be counts."""
+def check_counts(X: Any, screen: Screen, likelihood: str) -> None:
+    """Refuse what cannot be counts, where counts are what is read."""
     values = X.data if sparse.issparse(X) else X
-    if values.dtype.kind not in "ub" and values.size and np.fmin.reduce(values, axis=None) < 0:
-        raise ValueError(
-            f"Negative values in data passed to the {likelihood!r} likelihood, which is for spike "
-            'counts. Pass the counts unscaled, or fit with likelihood="gaussian".'
-        )
+    signed = screen.counts and not screen.shifts and values.dtype.kind not in "ub"
+    if signed and values.size and np.fmin.reduce(values, axis=None) < 0:
+        raise ValueError(negative_counts(likelihood))
 
 
-def check_bin(n_features: int, names: np.ndarray | None, counts: str | None, x: Any) -> np.ndarray:
-    """One bin as a row. scikit-learn's checks would take longer than decoding it."""
-    if names is not None and hasattr(x, "iloc") and list(x.axes[-1]) != list(names):
-        raise ValueError("The feature names of x should match those seen in fit, in order.")
-    row = np.asarray(dense(x), dtype=float)
-    if row.shape not in ((n_features,), (1, n_features)) or np.isinf(row).any():
+def negative_counts(likelihood: str) -> str:
+    return (
+        f"Negative values in data passed to the {likelihood!r} likelihood, which is for spike "
+        'counts. Pass the counts unscaled, or fit with likelihood="gaussian".'
+    )
+
+
+def check_lag(lag: Any) -> int | None:
+    return (
+        None
+        if check_number("lag", lag, 0, MAX_LAG, integer=True, also=[None]) is None
+        else int(lag)
+    )
+
+
+def check_parameters(parameters: dict[str, Any]) -> Parameters:
+    """From the decoder's parameters."""
+    auto = ["auto"]
+
+    def optional(name: str, most: int) -> int | None:
+        value = check_number(name, parameters[name], 2, most, integer=True, also=auto)
+        return None if value == "auto" else int(value)
+
+    check_option("inference", inference := parameters["inference"], [*auto, "grid", "gaussian"])
+    check_number("tempering", parameters["tempering"], above=True, also=auto)
+    check_number("correlated_noise", parameters["correlated_noise"], 0, 1, also=auto)
+    check_number(
+        "conditional_steps", parameters["conditional_steps"], 0, 10_000, integer=True, also=auto
+    )
+    names = "inference", "tempering", "correlated_noise", "conditional_steps"
+    fixed = {name: parameters[name] for name in names if parameters[name] != "auto"}
+    prior = check_prior(parameters["prior"])
+    if prior is not None and inference not in (*auto, *prior.inferences):
         raise ValueError(
-            f"x must be one bin of {n_features} features, none of them infinite; got shape "
-            f"{row.shape}."
+            f"inference={inference!r} cannot serve the {type(prior).__name__} prior: "
+            f"{prior.restriction} Pass inference={prior.inferences[0]!r} or 'auto'."
         )
-    if counts:
-        check_counts(row, counts)
-    return row.reshape(1, -1)
+    if prior is not None and not prior.learns_states and fixed.get("conditional_steps"):
+        raise ValueError('conditional_steps above 0 needs prior="empirical" or "auto".')
+    return Parameters(
+        prior=prior,
+        fixed=fixed,
+        kernel=clone(check_kernel(parameters["kernel"]), safe=False),
+        likelihood=check_option("likelihood", parameters["likelihood"], [*auto, *LIKELIHOODS]),
+        n_inducing=optional("n_inducing", MAX_INDUCING),
+        n_nodes=optional("n_nodes", MAX_NODES),
+        lag=check_lag(parameters["lag"]),
+        calibrate=check_flag("calibrate", parameters["calibrate"]),
+        device=check_device(parameters["device"]),
+        verbose=parameters["verbose"],
+        seed=check_seed(parameters["random_state"] or 0).randint(2**31 - 1),
+    )

@@ -2,49 +2,43 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import RegressorMixin, clone
 from sklearn.gaussian_process import kernels
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from skmanifold.backend import own_settings
 from skmanifold.decoder.checks import (
-    check_bin,
     check_counts,
     check_device,
-    check_kernel,
+    check_lag,
+    check_parameters,
     check_prior,
 )
-from skmanifold.decoder.cleaning import clean
-from skmanifold.decoder.engine import Engine
-from skmanifold.decoder.fitter import Fitter, Settings
-from skmanifold.decoder.learning import Request, first_grid, learn
-from skmanifold.decoder.model import Calibration, Model
-from skmanifold.decoder.posterior import Posterior
-from skmanifold.decoder.resolution import choose_inference
-from skmanifold.decoder.source import read_bins, snapshot
-from skmanifold.decoder.stream import Stream
+from skmanifold.decoder.decoding import Decoding
+from skmanifold.decoder.fitting.cleaning import clean
+from skmanifold.decoder.fitting.learning import Learned, learn
+from skmanifold.decoder.stream import Setup, Stream
+from skmanifold.inputs.activity import Rows, read_rows, snapshot
+from skmanifold.inputs.labels import CLASS_INDICES, warn_set_aside
 from skmanifold.likelihoods import LIKELIHOODS
 from skmanifold.manifolds import Manifold, get_manifold
-from skmanifold.manifolds.grid import MAX_NODES
 from skmanifold.metrics import GeodesicScoreMixin
-from skmanifold.options import check_flag, check_number, check_option
+from skmanifold.monitor import Monitor
+from skmanifold.options import check_flag, check_number
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
-from skmanifold.priors import LabelPrior, Prior
-from skmanifold.priors.base import Walk
-from skmanifold.rows import INCOMPLETE, blocks, dense
-from skmanifold.threads import serial_blas
-from skmanifold.timeline import read_steps
-from skmanifold.tuning.basis import MAX_INDUCING
+from skmanifold.posteriors.posterior import Posterior
+from skmanifold.priors import Prior
+from skmanifold.tuning.unseen import read_curves
 
-# Inputs up to this many rows times nodes are decoded in float64, and larger ones in float32.
-SMALL = 2**17
+
+class NoClassesError(ValueError, AttributeError):
+    """As scikit-learn's NotFittedError is, so that `hasattr` still answers."""
 
 
 class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
@@ -63,10 +57,11 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     likelihood : str, default="auto"
         "gaussian", "poisson", "negative_binomial", "zero_inflated_poisson", or "auto" for the one
         that fits the training rows best.
-    prior : str or Prior, default="uniform"
+    prior : str or Prior, default="auto"
         "uniform" and "occupancy" treat rows as independent. "brownian", "autoregressive" and
         "empirical" read them as a sequence. "auto" chooses on held-out blocks of the training
-        rows, and is the most accurate on recordings. See :mod:`skmanifold.priors`.
+        rows, and falls back on independent rows where new ones are out of order. See
+        :mod:`skmanifold.priors`.
     inference : {"auto", "grid", "gaussian"}, default="auto"
         "grid" is exact on `nodes_`. "gaussian" goes on from there in the tangent space. "auto"
         takes it in four or more dimensions, or if the posterior is narrow beside the nodes.
@@ -75,13 +70,17 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     n_nodes : int or "auto", default="auto"
         The most nodes in all, up to 250,000, and 10,000 on one line, circle or sphere.
     calibrate : bool, default=True
-        Whether to reshape the posterior if its regions are not honest on held-out blocks.
+        Whether to reshape the posterior if its regions are not honest on held-out blocks. The
+        decoder then keeps a bounded sample of those rows, to calibrate other modes on.
     device : str, default="cpu"
         "cpu", "cuda" or "cuda:N". A fitted model holds no tensors, so it can be changed later.
     verbose : bool, default=False
         Whether to show progress.
-    random_state : int or RandomState, optional
+    random_state : int, Generator or RandomState, optional
         Seeds the empirical prior. Nothing else is random, and None is the same as 0.
+    lag : int, optional
+        How many later bins a row's answer may use, up to 64. 0 makes every method causal, and the
+        default is all of them. Settings are chosen and regions calibrated for it.
     tempering : float or "auto", default="auto"
         The power of the likelihood. Below 1, each bin counts for less.
     correlated_noise : float or "auto", default="auto"
@@ -109,7 +108,8 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     time_step_ : float or None
         The median training step, in the unit of `times`, or in seconds for dates.
     calibration_ : Calibration
-        How the posterior is reshaped. `power` 1 and `tail` 0, with the rest None, is no change.
+        How the posterior of `predict` is reshaped. `power` 1 and `tail` 0, with the rest None, is
+        no change.
     candidates_ : list of dict
         The settings that were tried, each with its mean `error` on `n_folds` held-out blocks.
     set_aside_ : dict
@@ -125,7 +125,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     >>> from skmanifold import ManifoldGPDecoder
     >>> from skmanifold.datasets import make_population
     >>> X, y = make_population("circle", n_samples=1000, random_state=0)
-    >>> decoder = ManifoldGPDecoder("circle", prior="brownian").fit(X[:800], y[:800])
+    >>> decoder = ManifoldGPDecoder("circle").fit(X[:800], y[:800])
     >>> decoder.score(X[800:], y[800:]) > 0.9
     True
     """
@@ -139,7 +139,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         manifold: str | Manifold = "euclidean",
         kernel: str | kernels.Kernel = "rbf",
         likelihood: str = "auto",
-        prior: str | Prior = "uniform",
+        prior: str | Prior = "auto",
         inference: str = "auto",
         n_inducing: int | str = "auto",
         n_nodes: int | str = "auto",
@@ -148,6 +148,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         verbose: bool = False,
         random_state: Any = None,
         *,
+        lag: int | None = None,
         tempering: float | str = "auto",
         correlated_noise: float | str = "auto",
         conditional_steps: int | str = "auto",
@@ -163,6 +164,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+        self.lag = lag
         self.tempering = tempering
         self.correlated_noise = correlated_noise
         self.conditional_steps = conditional_steps
@@ -175,33 +177,13 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         tags.input_tags.positive_only = tags.regressor_tags.poor_score = bool(kind and kind.counts)
         return tags
 
-    def _check_params(self) -> Request:
-        auto = ["auto"]
-        check_option("likelihood", self.likelihood, [*auto, *LIKELIHOODS])
-        check_number("n_inducing", self.n_inducing, 2, MAX_INDUCING, integer=True, also=auto)
-        check_number("n_nodes", self.n_nodes, 2, MAX_NODES, integer=True, also=auto)
-        check_flag("calibrate", self.calibrate)
-        check_option("inference", self.inference, [*auto, "grid", "gaussian"])
-        check_number("tempering", self.tempering, above=True, also=auto)
-        check_number("correlated_noise", self.correlated_noise, 0, 1, also=auto)
-        check_number(
-            "conditional_steps", self.conditional_steps, 0, 10_000, integer=True, also=auto
-        )
-        names = "inference", "tempering", "correlated_noise", "conditional_steps"
-        fixed = {name: getattr(self, name) for name in names if getattr(self, name) != "auto"}
-        prior = check_prior(self.prior)
-        if prior is not None and self.inference not in (*auto, *prior.inferences):
-            raise ValueError(
-                f"inference={self.inference!r} cannot serve the {type(prior).__name__} prior: "
-                f"{prior.restriction} Pass inference={prior.inferences[0]!r} or 'auto'."
-            )
-        if isinstance(prior, LabelPrior) and fixed.get("conditional_steps"):
-            raise ValueError('conditional_steps above 0 needs prior="empirical" or "auto".')
-        n_nodes = None if self.n_nodes == "auto" else int(self.n_nodes)
-        return Request(prior, fixed, n_nodes, self.calibrate, self.verbose)
+    @property
+    def classes_(self) -> np.ndarray:
+        """There are none. Only ``cross_val_predict(method="predict_proba")`` asks."""
+        raise NoClassesError(CLASS_INDICES)
 
     @all_or_nothing
-    @serial_blas()
+    @own_settings()
     def fit(
         self,
         X: ArrayLike,
@@ -214,7 +196,9 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_neurons)
-            Activity, one row for each bin. NaN is a missing value.
+            Activity, one row for each bin. NaN is a missing value. Here and in every method it may
+            also be trials: an array of (trials, bins, neurons), or a list of (bins, neurons). The
+            other arguments and the answers then have that shape too.
         y : array-like of shape (n_samples,) or (n_samples, n_columns)
             Labels. NaN is a row whose label was lost.
         times : array-like of shape (n_samples,), optional
@@ -228,87 +212,47 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         ManifoldGPDecoder
             Itself.
         """
-        request, kernel = self._check_params(), clone(check_kernel(self.kernel), safe=False)
-        device, self.manifold_ = check_device(self.device), clone(get_manifold(self.manifold))
-        seed = check_random_state(self.random_state or 0).randint(2**31 - 1)
-        activity = dense(validate_data(self, X, **INCOMPLETE))
-        if self.likelihood != "auto" and LIKELIHOODS[self.likelihood].counts:
-            check_counts(activity, self.likelihood)
-        cleaned = clean(self.manifold_, activity, y, times, sample_weight)
-        training, self._screen, self.time_step_, self.set_aside_ = cleaned
-        self._flat = np.asarray(y).ndim == 1
-
-        n_inducing = None if self.n_inducing == "auto" else int(self.n_inducing)
-        grid = first_grid(training, request)
-        fitter = Fitter(training, kernel, self.likelihood, n_inducing, grid, device, seed)
-        settings, model, self.candidates_ = learn(fitter, request)
-        self._keep(fitter, settings, model)
+        parameters = check_parameters(self.get_params(deep=False))
+        self.manifold_ = clone(get_manifold(self.manifold))
+        rows = read_rows(self, X, times, reset=True)
+        cleaned = clean(self.manifold_, rows, y, sample_weight, parameters)
+        training, screen, self._clock, self._flat, self.set_aside_ = cleaned
+        self._keep(learn(training, screen, parameters))
+        warn_set_aside(self.set_aside_)
         return self
 
-    def _keep(self, fitter: Fitter, settings: Settings, model: Model) -> None:
-        self._model, self._plain, self._motion = model, fitter.plain, fitter.motion
-        self.nodes_ = self.manifold_.express(fitter.grid.nodes, fitter.grid.convention).copy()
-        self.nodes_ = self.nodes_[:, 0] if self._flat else self.nodes_
-        self.likelihood_, self.inference_ = settings.likelihood, model.inference
+    def _keep(self, learned: Learned) -> None:
+        self._fitted, self._norms, self._unseen, settings, self.candidates_ = learned
+        model, curves = self._fitted.model, self._fitted.curves
+        grid = model.dynamics.grid
+        nodes = grid.manifold.express(grid.nodes, grid.convention).copy()
+        self.nodes_, self.time_step_ = nodes[:, 0] if self._flat else nodes, self._clock.unit
+        self.prior_, self.likelihood_ = settings.prior, settings.likelihood
         self.tempering_, self.correlated_noise_ = settings.tempering, settings.correlated_noise
-        self.conditional_steps_, self.calibration_ = settings.conditional_steps, model.calibration
-        self.prior_ = settings.prior
-        if isinstance(self.prior_, LabelPrior) and isinstance(model.prior, Walk):
-            self.prior_ = self.prior_.settled(model.prior)
+        self.conditional_steps_ = settings.conditional_steps
+        self.inference_, self.calibration_ = model.inference.name, model.calibration
         self.length_scales_ = np.full(self.n_features_in_, np.nan)
-        if fitter.kernel.tuned:
-            self.length_scales_[self._screen.units] = (
-                fitter.plain.tuning.length_scales * fitter.kernel.size[0]
+        if curves.kernel.tuned:
+            self.length_scales_[self._norms.screen.units] = (
+                curves.length_scales * curves.kernel.size[0]
             )
 
-    def _check_activity(self, X: Any) -> Any:
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **INCOMPLETE)
-        if self._plain.likelihood.counts:
-            check_counts(X, self.likelihood_)
-        return X
+    def _read(self, X: Any, times: Any) -> Rows:
+        rows = read_rows(self, X, times, reset=False)
+        check_counts(rows.X, self._norms.screen, self.likelihood_)
+        return rows
 
-    def _under(self, prior: str | Prior | None) -> Model:
-        """The fitted model, or the one that has this prior in place of its own."""
-        model, other = self._model, None if prior is None else check_prior(prior)
-        if prior is None or (prior in ("empirical", "auto") and not isinstance(model.prior, Walk)):
-            return model
-        if not isinstance(other, LabelPrior):
-            raise ValueError(
-                f"prior={prior!r} is learned with the tuning curves, so it needs a refit. At "
-                "decode time prior may be 'uniform', 'occupancy', 'brownian' or 'autoregressive'."
-            )
-        walk = other.walk(self._motion)
-        emission = model.emission if isinstance(model.prior, Walk) else self._plain
-        inference = self.inference
-        if inference not in other.inferences or not walk.grid.covers_manifold:
-            inference = choose_inference(emission, other, walk)
-        alike = emission is model.emission and inference == model.inference
-        return Model(emission, walk, inference, model.calibration if alike else Calibration())
+    def _decoding(self, prior: Any = None, exposure: Any = None, causal: Any = False) -> Decoding:
+        check_number("exposure", exposure, above=True, also=[None])
+        lag = 0 if check_flag("causal", causal) else check_lag(self.lag)
+        if prior == "auto" or (prior == "empirical" and self.prior_.learns_states):
+            prior = None
+        other, device = None if prior is None else check_prior(prior), check_device(self.device)
+        fit = self._fitted, self._norms, self._clock
+        return Decoding(*fit, other, self.inference, lag, exposure, device, self.verbose)
 
-    def _engine(
-        self, n_rows: int, prior: str | Prior | None, exposure: float, causal: bool, verbose: bool
-    ) -> Engine:
-        check_number("exposure", exposure, above=True)
-        model, small = self._under(prior), n_rows <= 64 or n_rows * len(self.nodes_) <= SMALL
-        # To equal a stream, the Gaussian filter must start each row from the very same guess.
-        filtered = causal and model.inference == "gaussian"
-        dtype = torch.float64 if small or filtered else torch.float32
-        like = torch.empty(0, dtype=dtype, device=check_device(self.device))
-        return Engine(model, like, None, self._flat, exposure, verbose)
-
-    @serial_blas()
-    def _posterior(
-        self,
-        X: Any,
-        times: ArrayLike | None,
-        causal: bool = False,
-        prior: str | Prior | None = None,
-        exposure: float = 1.0,
-    ) -> Posterior:
-        steps = read_steps(times, X.shape[0], self.time_step_)[0]
-        engine = self._engine(X.shape[0], prior, exposure, causal, self.verbose)
-        return engine.posterior(read_bins(X, steps, self._screen, engine, causal), steps, causal)
+    def _posterior(self, rows: Rows, decoding: Decoding) -> Posterior:
+        return Posterior(decoding.decode(rows), self._flat, rows.trials)
 
     def predict_posterior(
         self,
@@ -316,7 +260,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         times: ArrayLike | None = None,
         causal: bool = False,
         prior: str | Prior | None = None,
-        exposure: float = 1.0,
+        exposure: float | None = None,
     ) -> Posterior:
         """The distribution of each row's label.
 
@@ -327,20 +271,23 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         times : array-like of shape (n_samples,), optional
             A stamp for each row, in the unit that `fit` had.
         causal : bool, default=False
-            Whether each row is decoded from itself and earlier rows alone.
+            Whether each row is decoded from itself and earlier rows alone, whatever the `lag`.
         prior : str or Prior, optional
             Takes the place of the fitted prior, as for sleep, where waking dynamics are wrong.
-        exposure : float, default=1.0
+        exposure : float, optional
             The length of these bins over that of the training bins. Activity is taken to be
-            summed over a bin, as counts are.
+            summed over a bin, as counts are. The default is 1, or what `times` and the counts
+            together show.
 
         Returns
         -------
         Posterior
-            With `mean`, `mode`, `std`, `elbo`, `log_density`, `covers` and `sample`.
+            With `mean`, `mode`, `std`, `covariance`, `elbo`, `log_density`, `covers` and `sample`.
         """
-        X = snapshot(self._check_activity(X))
-        return self._posterior(X, times, check_flag("causal", causal), prior, exposure)
+        rows = self._read(X, times)
+        return self._posterior(
+            rows._replace(X=snapshot(rows.X)), self._decoding(prior, exposure, causal)
+        )
 
     def predict(
         self, X: ArrayLike, times: ArrayLike | None = None, return_std: bool = False
@@ -363,13 +310,13 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         std : ndarray of shape (n_samples,)
             Only if `return_std`.
         """
-        posterior = self._posterior(self._check_activity(X), times)
+        posterior = self._posterior(self._read(X, times), self._decoding())
         if not return_std:
             return posterior.mean
         std = posterior.std  # first, since its pass finds the mean too
         return posterior.mean, std
 
-    def predict_proba(self, X: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike, times: ArrayLike | None = None) -> Any:
         """The posterior probability of each of `nodes_`.
 
         Parameters
@@ -390,7 +337,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
                 "predict_proba returns a dense array and does not take sparse X. Pass X.toarray(), "
                 "or call predict_posterior(X).proba()."
             )
-        return self._posterior(self._check_activity(X), times).proba()
+        return self._posterior(self._read(X, times), self._decoding()).proba()
 
     def tuning_curves(self, y: ArrayLike, return_std: bool = False) -> Any:
         """Each neuron's expected activity at these labels, in X's unit.
@@ -408,34 +355,38 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
             The second only if `return_std`.
         """
         check_is_fitted(self)
-        points, tuning = self.manifold_.read(y), self._plain.tuning
+        points, screen = self.manifold_.read(y), self._norms.screen
         if points.shape[1] != (n_columns := self.nodes_[0].size):
             raise ValueError(f"y has {points.shape[1]} column(s); the decoder's have {n_columns}.")
-        coordinates = tuning.kernel.coordinates(self.manifold_.embed(points))
-        mean = np.tile(self._screen.constants, (len(points), 1))
-        std, units = np.zeros_like(mean), self._screen.units
-        for rows in blocks(len(points), len(tuning.inducing) + len(units), 2**20):
-            moments = tuning.moments(torch.from_numpy(coordinates[rows]))
-            mean[rows, units], std[rows, units] = moments.mean, moments.variance.sqrt()
+        embedding = self._fitted.motion.grid.manifold.embed(points)
+        found = read_curves(self._fitted.curves, self._unseen if return_std else None, embedding)
+        mean = np.tile(screen.constants, (len(points), 1))
+        std = np.zeros_like(mean)
+        mean[:, screen.units], std[:, screen.units] = found * screen.quantum
+        mean[:, screen.units] += screen.zero
         return (mean, std) if return_std else mean
 
-    def stream(self, prior: str | Prior | None = None, exposure: float = 1.0) -> Stream:
+    def stream(self, prior: str | Prior | None = None, exposure: float | None = None) -> Stream:
         """A decoder that takes one bin at a time.
 
         Parameters
         ----------
         prior : str or Prior, optional
             As in `predict_posterior`.
-        exposure : float, default=1.0
-            As in `predict_posterior`.
+        exposure : float, optional
+            As in `predict_posterior`, with a default of 1.
 
         Returns
         -------
         Stream
-            Its ``step(x, time=None)`` returns that bin's `Posterior`.
+            Its ``step(x, time=None)`` returns that bin's `Posterior`, or with a `lag` that of the
+            bin so many back.
         """
         check_is_fitted(self)
-        engine = self._engine(1, prior, exposure, causal=True, verbose=False)
-        names, counts = getattr(self, "feature_names_in_", None), self._plain.likelihood.counts
-        check = partial(check_bin, self.n_features_in_, names, self.likelihood_ if counts else None)
-        return Stream(engine, self._screen, self.time_step_, check)
+        decoding = self._decoding(prior, exposure)
+        model, follower = decoding.follow()
+        units = self.n_features_in_, self._unit_names, self.likelihood_
+        setup = Setup(
+            model.emission, self._clock, decoding.lag or 0, self._flat, *units, exposure is not None
+        )
+        return Stream(setup, Monitor.start(self._norms, exposure or 1.0), follower)

@@ -7,6 +7,8 @@ log_base(x)``, so that all rows at all nodes are one matrix product.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,7 +23,8 @@ class Moments(NamedTuple):
     variance: Tensor
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True)
+class Sample:
     """Training rows beside their tuning curves, all (rows, neurons). Missing values weigh zero."""
 
     activity: np.ndarray
@@ -32,6 +35,18 @@ class Sample(NamedTuple):
     def total(self, values: np.ndarray) -> np.ndarray:
         """The weighted sum over rows."""
         return np.einsum("ij,ij->j", self.weights, values)
+
+    @cached_property
+    def overdispersion(self) -> np.ndarray:
+        """Each neuron's α in var(x) = μ + α μ², by weighted moments."""
+        rate = self.mean
+        excess = (self.activity - rate) ** 2 + self.variance - self.activity
+        alpha = np.zeros(rate.shape[1])
+        for _ in range(2):
+            weights = (1 + alpha * rate) ** -2
+            information = self.total(weights * rate**2) + 1e-12
+            alpha = np.maximum(self.total(weights * excess) / information, 0)
+        return np.maximum(shrink(alpha, 2 * (1 + alpha) / information), 1e-5)
 
 
 class Likelihood(ABC):
@@ -52,9 +67,13 @@ class Likelihood(ABC):
     def draw(mean: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
         """Simulated activity with this mean, and this value of the likelihood's parameter."""
 
-    @abstractmethod
-    def for_decoding(self, exposure: float, moments: Moments) -> Self:
-        """For bins `exposure` times as long as in training, whose tuning has these moments."""
+    def exposed(self, exposure: float) -> Self:
+        """For bins `exposure` times as long as in training."""
+        return self
+
+    def doubting(self, moments: Moments) -> Self:
+        """For tuning curves that are as unsure as these."""
+        return self
 
     @abstractmethod
     def statistics(self, activity: Tensor) -> list[Tensor]:

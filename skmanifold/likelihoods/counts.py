@@ -11,13 +11,9 @@ from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
-import numpy as np
 from torch import Tensor
 
-from skmanifold.likelihoods.base import Likelihood, Moments, Sample, log_of, shrink
-
-# Where φ - 1 averages less than this at every node, its statistic is not worth computing.
-NEGLIGIBLE = 0.02
+from skmanifold.likelihoods.base import Likelihood, Moments, log_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +21,8 @@ class Counts(Likelihood):
     """A likelihood of counts."""
 
     widened: bool = field(default=False, kw_only=True)
+    #: Where φ - 1 averages less than this at every node, its statistic is not worth computing.
+    negligible: float = field(default=0.02, kw_only=True)
     counts: ClassVar[bool] = True
 
     def _statistics(self, activity: Tensor) -> list[Tensor]:
@@ -38,9 +36,9 @@ class Counts(Likelihood):
         """The log-likelihood, less its base, at the rate that suits each count best."""
         return activity * (log_of(activity) - 1)
 
-    def for_decoding(self, exposure: float, moments: Moments) -> Self:
+    def doubting(self, moments: Moments) -> Self:
         excess = moments.variance / self.variance(moments.mean)
-        return replace(self, widened=bool(excess.mean(dim=-1).max() > NEGLIGIBLE))
+        return replace(self, widened=bool(excess.mean(dim=-1).max() > self.negligible))
 
     def statistics(self, activity: Tensor) -> list[Tensor]:
         return self._statistics(activity) + ([self._saturated(activity)] if self.widened else [])
@@ -58,15 +56,3 @@ class Counts(Likelihood):
 
     def log_base(self, activity: Tensor) -> Tensor:
         return -(activity + 1).lgamma()
-
-
-def overdispersion(sample: Sample) -> np.ndarray:
-    """Each neuron's α in var(x) = μ + α μ², by weighted moments."""
-    rate = sample.mean
-    excess = (sample.activity - rate) ** 2 + sample.variance - sample.activity
-    alpha = np.zeros(rate.shape[1])
-    for _ in range(2):
-        weights = (1 + alpha * rate) ** -2
-        information = sample.total(weights * rate**2) + 1e-12
-        alpha = np.maximum(sample.total(weights * excess) / information, 0)
-    return np.maximum(shrink(alpha, 2 * (1 + alpha) / information), 1e-5)

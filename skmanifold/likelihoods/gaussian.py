@@ -11,11 +11,13 @@ import torch
 from torch import Tensor
 
 from skmanifold.likelihoods.base import Likelihood, Moments, Sample, shrink
+from skmanifold.persistence.plain import saved_as
 
 # No channel is trusted beyond this share of its own variance, even if it fits exactly.
 NOISE_FLOOR = 1e-6
 
 
+@saved_as("gaussian")
 @dataclass(frozen=True)
 class Gaussian(Likelihood):
     """p(x | z) = N(x | m, v + σ²), for a tuning curve with mean m and variance v.
@@ -40,7 +42,7 @@ class Gaussian(Likelihood):
     def draw(mean: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(mean, noise)
 
-    def for_decoding(self, exposure: float, moments: Moments) -> Self:
+    def exposed(self, exposure: float) -> Self:
         return type(self)(self.noise * exposure, self.centre * exposure)
 
     def _standardise(self, values: Tensor) -> Tensor:

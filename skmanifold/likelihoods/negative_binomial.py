@@ -8,10 +8,12 @@ from typing import Self
 import numpy as np
 from torch import Tensor
 
-from skmanifold.likelihoods.base import Moments, Sample, log_of
-from skmanifold.likelihoods.counts import Counts, overdispersion
+from skmanifold.likelihoods.base import Sample, log_of
+from skmanifold.likelihoods.counts import Counts
+from skmanifold.persistence.plain import saved_as
 
 
+@saved_as("negative_binomial")
 @dataclass(frozen=True)
 class NegativeBinomial(Counts):
     """log p(x | μ) = x log μ - (x + 1/α) log(1 + α μ) + base(x), with variance μ + α μ²."""
@@ -20,15 +22,15 @@ class NegativeBinomial(Counts):
 
     @classmethod
     def fit(cls, sample: Sample) -> Self:
-        return cls(overdispersion(sample))
+        return cls(sample.overdispersion)
 
     @staticmethod
     def draw(mean: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
         return rng.poisson(rng.gamma(1 / noise, noise * mean))
 
-    def for_decoding(self, exposure: float, moments: Moments) -> Self:
+    def exposed(self, exposure: float) -> Self:
         # A sum of independent bins is less overdispersed than one of them.
-        return Counts.for_decoding(replace(self, alpha=self.alpha / exposure), exposure, moments)
+        return replace(self, alpha=self.alpha / exposure)
 
     def _coefficients(self, rate: Tensor) -> tuple[list[Tensor], Tensor]:
         alpha = rate.new_tensor(self.alpha)

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from skmanifold.likelihoods.base import Sample
 from skmanifold.likelihoods.counts import Counts
+from skmanifold.persistence.plain import saved_as
 
 
+@saved_as("poisson")
 @dataclass(frozen=True)
 class Poisson(Counts):
     """log p(x | μ) = x log μ - μ - log x!"""

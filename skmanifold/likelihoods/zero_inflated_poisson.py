@@ -9,11 +9,13 @@ import numpy as np
 from torch import Tensor
 
 from skmanifold.likelihoods.base import Sample
-from skmanifold.likelihoods.counts import Counts, overdispersion
+from skmanifold.likelihoods.counts import Counts
+from skmanifold.persistence.plain import saved_as
 
 MOST_DROPOUT = 0.95
 
 
+@saved_as("zero_inflated_poisson")
 @dataclass(frozen=True)
 class ZeroInflatedPoisson(Counts):
     """Zero with probability π, else Poisson with rate μ / (1 - π), so that the mean is μ."""
@@ -23,7 +25,7 @@ class ZeroInflatedPoisson(Counts):
     @classmethod
     def fit(cls, sample: Sample) -> Self:
         # The variance is μ + μ² π / (1 - π).
-        alpha = overdispersion(sample)
+        alpha = sample.overdispersion
         return cls(np.minimum(alpha / (1 + alpha), MOST_DROPOUT))
 
     @staticmethod

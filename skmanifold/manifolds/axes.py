@@ -2,51 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from skmanifold.manifolds.base import Manifold
+from skmanifold.manifolds.geometry import Geometry
 from skmanifold.neighbours import nearest
-
-# A step's weight is dropped below exp(-CUTOFF): 4.5 standard deviations.
-CUTOFF = 10.0
-# A step finer than the nodes needs only the nearest of them.
-NARROW_CUTOFF = 5.0
-TILTS = 5
+from skmanifold.persistence.plain import saved_as
 
 
+@saved_as("axis")
 @dataclass(frozen=True)
 class Axis:
     """Nodes of equal volume, `spacing ** dimension`. A node's cell is all that is nearest to it."""
 
-    manifold: Manifold
+    manifold: Geometry
     nodes: np.ndarray
     spacing: float
+    #: A step's weight is dropped below exp(-cutoff): 4.5 standard deviations.
+    cutoff: float = 10.0
+    #: A step finer than the nodes needs only the nearest of them.
+    narrow_cutoff: float = 5.0
 
     @cached_property
     def dimension(self) -> int:
         return self.manifold.dimension(self.nodes.shape[1])
+
+    @property
+    def sides(self) -> np.ndarray:
+        """Of a cell, along each tangent coordinate."""
+        return np.full(self.dimension, self.spacing)
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """The cell that each point is in."""
         centres = self.manifold.embed(self.nodes)
         return nearest(self.manifold.embed(points), centres)[0][:, 0]
 
+    def _squared_spacings(self) -> np.ndarray:
+        return self.manifold.squared_distances(self.nodes, self.nodes) / self.spacing**2
+
     def diffusion(self, variance: float) -> np.ndarray:
         """The transition matrix of a Gaussian step with this variance in each dimension."""
-        squared = self.manifold.squared_distances(self.nodes, self.nodes).astype(np.float32)
+        # In spacings, so that float32 holds labels of any magnitude.
+        squared, variance = self._squared_spacings().astype(np.float32), variance / self.spacing**2
         np.fill_diagonal(squared, 0)
         # Sampled at the nodes, a step much finer than their spacing would never leave its node.
         # Take the narrowest step that the nodes can show, and make it just that much rarer.
-        width = max(variance, 0.3 * self.spacing**2)
+        width = max(variance, 0.3)
         # On a curved manifold, a long step ends in less room than its tangent had.
         crowding = -float(self.manifold.log_jacobian(np.eye(self.dimension)[0]))
-        exponent = squared * np.float32(max(0.5 / width - crowding, 0))
-        matrix = np.exp(-np.minimum(exponent, 2 * CUTOFF)) * (
-            exponent < (CUTOFF if variance == width else NARROW_CUTOFF)
-        )
+        exponent = squared * np.float32(max(0.5 / width - crowding * self.spacing**2, 0))
+        cutoff = self.cutoff if variance == width else self.narrow_cutoff
+        matrix = np.exp(-np.minimum(exponent, 2 * self.cutoff)) * (exponent < cutoff)
         matrix /= matrix.sum(axis=1, keepdims=True)
         if variance < width:
             shown = float(np.median(np.einsum("ij,ij->i", matrix, squared))) / self.dimension
@@ -60,8 +68,12 @@ class Axis:
         return self.diffusion(variance)
 
 
+@saved_as("ticks")
+@dataclass(frozen=True)
 class Ticks(Axis):
     """Evenly spaced nodes in one dimension."""
+
+    tilts: int = 5
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         middle = (len(self.nodes) - 1) / 2
@@ -73,12 +85,37 @@ class Ticks(Axis):
         if not self.manifold.bounded(1)[0]:
             return matrix
         offsets = self.manifold.log(self.nodes[:, None], self.nodes)[..., 0] / self.spacing
-        for _ in range(TILTS):  # Newton's steps of exponential tilting
+        for _ in range(self.tilts):  # Newton's steps of exponential tilting
             drift = (matrix * offsets).sum(axis=1, keepdims=True)
             spread = (matrix * (offsets - drift) ** 2).sum(axis=1, keepdims=True) + 1e-3
             matrix = matrix * np.exp(np.clip(-drift / spread * offsets, -30, 30))
             matrix /= matrix.sum(axis=1, keepdims=True)
         return matrix * (matrix > 1e-9)
+
+
+@saved_as("scatter")
+@dataclass(frozen=True)
+class Scatter(Axis):
+    """Nodes spread over the training labels, where there are too many dimensions to cover.
+
+    Cells are stretched by `scale` along each tangent coordinate, and so by `size` in the embedding.
+    """
+
+    scale: np.ndarray = field(kw_only=True)
+    size: np.ndarray = field(kw_only=True)
+
+    @property
+    def sides(self) -> np.ndarray:
+        return self.spacing * self.scale
+
+    def locate(self, points: np.ndarray) -> np.ndarray:
+        embed = self.manifold.embed
+        return nearest(embed(points) / self.size, embed(self.nodes) / self.size)[0][:, 0]
+
+    def _squared_spacings(self) -> np.ndarray:
+        if np.ptp(self.scale) == 0:
+            return super()._squared_spacings()
+        return ((self.manifold.log(self.nodes[:, None], self.nodes) / self.sides) ** 2).sum(axis=2)
 
 
 def share_nodes(extents: np.ndarray, n_nodes: int) -> list[int]:

@@ -2,59 +2,62 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from abc import abstractmethod
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
-if TYPE_CHECKING:
-    from skmanifold.manifolds.axes import Axis
+from skmanifold.manifolds.axes import Axis
+from skmanifold.manifolds.geometry import Geometry
+from skmanifold.rows import unmasked
 
 
-class Manifold(BaseEstimator, ABC):
+class Manifold(Geometry, BaseEstimator):
     """A space of labels, which takes its dimension from the arrays that it is given.
 
     Points are arrays whose last axis holds the columns of y. Tangent vectors have one coordinate
     for each dimension, in an orthonormal frame and in y's unit. Leading axes broadcast.
     """
 
-    def read(self, y: ArrayLike | None, name: str = "y", strict: bool = False) -> np.ndarray:
+    def as_array(self, y: Any) -> np.ndarray:
+        """Labels in the shape that they were given in, with NaN where they are masked."""
+        return np.asarray(unmasked(y))
+
+    def read(self, y: Any, name: str = "y", strict: bool = False) -> np.ndarray:
         """Labels as a new (rows, columns) array of points, with lost rows all NaN.
 
-        `strict` is for measured labels: it refuses those that look like another unit or format,
-        and drops a tracker's glitches.
+        `strict` is for measured labels: it refuses those that look like another unit or format.
         """
+        points = self.columns(y, name)
+        if strict and len(finite := points[~np.isnan(points[:, 0])]):
+            self.check(finite[~self.glitches(finite)])
+        return self.normalise(points)
+
+    def columns(self, y: Any, name: str = "y") -> np.ndarray:
+        """As `read`, with no point checked or put in its standard form."""
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        values = y if hasattr(y, "iloc") else self.as_array(y)  # pandas has its own missing value
         points = check_array(
-            y, dtype=float, ensure_2d=False, ensure_all_finite=False, copy=True, input_name=name
+            values, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name=name
         )
         points = points.reshape(len(points), -1)
         self.dimension(points.shape[1])
-        kept = np.isfinite(points).all(axis=1)
-        if strict and kept.any():
-            kept[kept] = ~self.glitches(points[kept])
-            self.check(points[kept])
-        points[~kept] = np.nan
-        return self.normalise(points)
+        return np.where(np.isfinite(points).all(axis=1, keepdims=True), points, np.nan)
 
-    def read_training(self, y: ArrayLike | None) -> tuple[np.ndarray, dict[str, int]]:
-        """Labels read strictly, and how many of them were missing and how many were glitches."""
-        points = self.read(y, strict=True)
-        lost = np.isnan(points[:, 0])
-        missing = int(np.isnan(self.read(y)[:, 0]).sum()) if lost.any() else 0
-        return points, {"missing_labels": missing, "glitched_labels": int(lost.sum()) - missing}
-
-    def dimension(self, n_columns: int) -> int:
-        """The dimension of labels with this many columns. Refuses a number that cannot be."""
-        return n_columns
-
-    @abstractmethod
     def glitches(self, y: np.ndarray) -> np.ndarray:
-        """Which of these finite labels are stray values that a tracker wrote."""
+        """Which of these finite labels cannot be real, and so are a tracker's stray values."""
+        return np.zeros(len(y), dtype=bool)
+
+    def outliers(self, y: np.ndarray) -> np.ndarray:
+        """Which could be either a stray value or a rare condition. Only the activity can tell."""
+        return np.zeros(len(y), dtype=bool)
+
+    def by_column(self, y: np.ndarray) -> Manifold | None:
+        """The same space with each column scaled by its own spread, if they may differ in unit."""
+        return None
 
     def check(self, y: np.ndarray) -> None:
         """Refuse labels that look like another unit or format."""
@@ -70,57 +73,6 @@ class Manifold(BaseEstimator, ABC):
     def express(self, points: np.ndarray, convention: np.ndarray) -> np.ndarray:
         """Points in the range that the user's labels are in."""
         return points
-
-    @abstractmethod
-    def embed(self, points: np.ndarray) -> np.ndarray:
-        """Vectors with no seam, whose small distances equal the geodesic ones."""
-
-    @abstractmethod
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        """The points whose embeddings are nearest to the vectors."""
-
-    @abstractmethod
-    def exp(self, base: np.ndarray, tangent: np.ndarray) -> np.ndarray:
-        """Where the geodesic from `base` along `tangent` ends."""
-
-    @abstractmethod
-    def log(self, base: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """The shortest tangent at `base` that leads to each point."""
-
-    def transport(self, start: np.ndarray, end: np.ndarray, tangent: np.ndarray) -> np.ndarray:
-        """A tangent at `start`, carried along the geodesic to `end`."""
-        return tangent
-
-    def log_jacobian(self, tangent: np.ndarray) -> np.ndarray:
-        """The log of the factor by which `exp` scales volume at this tangent."""
-        return np.zeros(tangent.shape[:-1])
-
-    def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """The geodesic distance between matching points."""
-        tangent = self.log(a, b)
-        return np.sqrt(np.einsum("...i,...i->...", tangent, tangent))
-
-    def squared_distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """From every row of `a` to every row of `b`."""
-        tangent = self.log(a[:, None], b)
-        return np.einsum("...i,...i->...", tangent, tangent)
-
-    def mean(self, points: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """The point whose embedding is nearest to the average embedding."""
-        return self.project(np.average(self.embed(points), axis=0, weights=weights))
-
-    def size(self, y: np.ndarray) -> np.ndarray:
-        """For each column of the embedding, how far the labels spread in its unit."""
-        vectors = self.embed(y)
-        return np.full(vectors.shape[1], np.sqrt(vectors.var(axis=0).sum()) or 1.0)
-
-    def pool(self, values: np.ndarray) -> np.ndarray:
-        """Average a statistic of each tangent coordinate over those that the frame mixes up."""
-        return values
-
-    def bounded(self, n_columns: int) -> np.ndarray:
-        """Which tangent coordinates end where the labels do, and do not wrap around."""
-        return np.zeros(self.dimension(n_columns), dtype=bool)
 
     @abstractmethod
     def axes(self, y: np.ndarray, n_nodes: int) -> list[Axis]:

@@ -7,18 +7,41 @@ import numpy as np
 from skmanifold.manifolds.axes import Axis, Ticks, share_nodes
 from skmanifold.manifolds.base import Manifold
 from skmanifold.manifolds.glitches import isolated
+from skmanifold.manifolds.product import Product
 
 # New labels stray a little past the training range, as a share of that range on each side.
 MARGIN = 0.04
 # Simulated labels stay in [-BOX, BOX].
 BOX = 2.0
+# Columns whose spreads differ by less than this are taken to be in one unit.
+ALIKE = 3.0
+# Past these the squares of the labels' spread leave float64.
+SMALLEST, LARGEST = 1e-100, 1e100
 
 
 class Euclidean(Manifold):
-    """Positions, velocities or any other real columns, in one unit."""
+    """Positions, velocities or any other real columns.
 
-    def glitches(self, y: np.ndarray) -> np.ndarray:
+    Where columns differ much in size, the decoder finds from the activity whether they are in one
+    unit, as the length and width of a track are, or each in its own.
+    """
+
+    def outliers(self, y: np.ndarray) -> np.ndarray:
         return isolated(y)
+
+    def by_column(self, y: np.ndarray) -> Manifold | None:
+        spreads = y.std(axis=0)[np.ptp(y, axis=0) > 0]
+        if len(spreads) < 2 or spreads.max() < ALIKE * spreads.min():
+            return None
+        return Product([(self, 1)] * y.shape[1])
+
+    def check(self, y: np.ndarray) -> None:
+        for span in np.ptp(y[~isolated(y)] if np.abs(y).max() > LARGEST else y, axis=0):
+            if span and not SMALLEST < span < LARGEST:
+                raise ValueError(
+                    f"A column of y spans {span:.3g}, and the limits are {SMALLEST:g} and "
+                    f"{LARGEST:g}. Give the labels in another unit."
+                )
 
     def embed(self, points: np.ndarray) -> np.ndarray:
         return points

@@ -1,4 +1,4 @@
-"""Finding the stray values that a tracker writes when it loses its target."""
+"""Labels that are cut off from the rest, as are those that a tracker writes when it is lost."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ GAP = 3
 FLAT = 1e-3
 
 
-def isolated(y: np.ndarray, gap: float = GAP) -> np.ndarray:
+def isolated(y: np.ndarray) -> np.ndarray:
     """Which rows have a column that is cut off from the bulk of its values."""
     stray = np.zeros(len(y), dtype=bool)
     n_tail = int(MOST * len(y))
@@ -22,7 +22,7 @@ def isolated(y: np.ndarray, gap: float = GAP) -> np.ndarray:
         for sign, ordered in ((1, values), (-1, -values[::-1])):
             tail = ordered[-n_tail - 1 :]
             span = tail[:-1] - ordered[n_tail]
-            cuts = np.flatnonzero((np.diff(tail) > gap * span) & (bulk > FLAT * span))
+            cuts = np.flatnonzero((np.diff(tail) > GAP * span) & (bulk > FLAT * span))
             if len(cuts):
                 stray |= sign * column > tail[cuts[0]]
     return stray

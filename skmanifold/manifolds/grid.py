@@ -9,9 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from skmanifold.manifolds.axes import Axis
+from skmanifold.manifolds.axes import Axis, Scatter
 from skmanifold.manifolds.base import Manifold
+from skmanifold.manifolds.euclidean import MARGIN
 from skmanifold.neighbours import farthest_points, nearest
+from skmanifold.persistence.plain import saved_as
 from skmanifold.rows import spread
 
 #: The default number of nodes in each dimension that nodes can cover. 120 has a node on every
@@ -23,7 +25,11 @@ MAX_NODES = 250_000
 #: A transition is square in the nodes of one axis.
 MAX_AXIS_NODES = 10_000
 
+#: Matrices whose product is one linear map.
+Factors = list[sparse.csr_array | np.ndarray]
 
+
+@saved_as("grid")
 @dataclass(frozen=True)
 class Grid:
     """The product of some axes, the last of which varies fastest. All cells have one volume."""
@@ -31,6 +37,9 @@ class Grid:
     manifold: Manifold
     axes: list[Axis]
     convention: np.ndarray
+    covers_manifold: bool
+    #: How far new labels may stray past the nodes that do not cover it.
+    margin: float = MARGIN
 
     @classmethod
     def cover(cls, manifold: Manifold, y: np.ndarray, n_nodes: int | None = None) -> Grid:
@@ -45,7 +54,7 @@ class Grid:
                 f"n_nodes={n_nodes} puts {longest:,} nodes on one line, circle or sphere, and the "
                 f'limit is {MAX_AXIS_NODES:,}. For finer answers pass inference="gaussian".'
             )
-        return cls(manifold, axes, manifold.convention(y))
+        return cls(manifold, axes, manifold.convention(y), dimension in DEFAULT_NODES)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,15 +68,11 @@ class Grid:
     @cached_property
     def spacing(self) -> np.ndarray:
         """The side of a cell, along each tangent coordinate."""
-        return np.concatenate([np.full(axis.dimension, axis.spacing) for axis in self.axes])
+        return np.concatenate([axis.sides for axis in self.axes])
 
     @property
     def dimension(self) -> int:
         return len(self.spacing)
-
-    @property
-    def covers_manifold(self) -> bool:
-        return self.dimension in DEFAULT_NODES
 
     @property
     def extent(self) -> np.ndarray:
@@ -95,15 +100,14 @@ class Grid:
         offsets = np.random.default_rng(0).uniform(-0.5, 0.5, (len(points), self.dimension))
         return self.locate(self.manifold.exp(points, offsets * self.spacing * self.covers_manifold))
 
-    def diffusion(
-        self, variance: np.ndarray, keep_means: bool = False
-    ) -> list[sparse.csr_array | np.ndarray]:
+    def diffusion(self, variance: np.ndarray, keep_means: bool = False) -> Factors:
         """Matrices whose product is a Gaussian step with these variances along the tangent."""
         edges = np.cumsum([axis.dimension for axis in self.axes])[:-1]
-        return [
-            self._along(i, (axis.blur if keep_means else axis.diffusion)(float(part.mean())))
-            for i, (axis, part) in enumerate(zip(self.axes, np.split(variance, edges), strict=True))
-        ]
+        factors: Factors = []
+        for i, (axis, part) in enumerate(zip(self.axes, np.split(variance, edges), strict=True)):
+            mean = float((part * (axis.spacing / axis.sides) ** 2).mean())
+            factors.append(self._along(i, axis.blur(mean) if keep_means else axis.diffusion(mean)))
+        return factors
 
     def _along(self, i: int, matrix: np.ndarray) -> sparse.csr_array | np.ndarray:
         """The matrix that acts on axis `i` and leaves the others alone."""
@@ -119,7 +123,14 @@ class Grid:
 
 def _scatter(manifold: Manifold, y: np.ndarray, n_nodes: int) -> Axis:
     y = y[spread(len(y), 4 * n_nodes)]
-    vectors = manifold.embed(y)
-    chosen = farthest_points(vectors / manifold.size(y), n_nodes)[0]
+    size = manifold.size(y)
+    vectors = manifold.embed(y) / size
+    chosen = farthest_points(vectors, n_nodes)[0]
     squared = nearest(vectors[chosen], vectors[chosen], 2)[1][:, -1]
-    return Axis(manifold, y[chosen], float(np.sqrt(np.median(squared))) or 1.0)
+    # How far a unit step along each tangent coordinate goes among these vectors.
+    nudge = 1e-4 * size.min()
+    nudged = manifold.embed(manifold.exp(y[0], nudge * np.eye(manifold.dimension(y.shape[1]))))
+    scale = nudge / np.linalg.norm(nudged / size - vectors[0], axis=1) if np.ptp(size) else size[0]
+    scale = np.broadcast_to(scale, len(nudged))
+    spacing = float(np.sqrt(np.median(squared)) or 1.0) * scale.max()
+    return Scatter(manifold, y[chosen], spacing, scale=scale / scale.max(), size=size)

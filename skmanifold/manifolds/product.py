@@ -74,6 +74,15 @@ class Product(Manifold):
     def glitches(self, y: np.ndarray) -> np.ndarray:
         return np.any(self._each("glitches", "p", y), axis=0)
 
+    def outliers(self, y: np.ndarray) -> np.ndarray:
+        return np.any(self._each("outliers", "p", y), axis=0)
+
+    def by_column(self, y: np.ndarray) -> Manifold | None:
+        found = self._each("by_column", "p", y)
+        if all(factor is None for factor in found):
+            return None
+        return Product([(new or old, n) for new, (old, n) in zip(found, self.factors, strict=True)])
+
     def check(self, y: np.ndarray) -> None:
         self._each("check", "p", y)
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from skmanifold.manifolds.axes import Axis
 from skmanifold.manifolds.sphere import Sphere, dot, spiral
@@ -14,7 +17,7 @@ WEIGHT = np.where(ROW == COLUMN, 2**0.5, 2.0)
 
 
 class SO3(Sphere):
-    """Rotations, as unit quaternions of either sign.
+    """Rotations, as unit quaternions of either sign, or as scipy's ``Rotation``.
 
     The distance is the angle of the rotation from one to the other, in radians. This is the
     three-sphere with q and -q made one point, and every distance doubled.
@@ -36,6 +39,13 @@ class SO3(Sphere):
     @property
     def _pole(self) -> int:  # type: ignore[override]
         return 0 if self.scalar_first else -1
+
+    def as_array(self, y: Any) -> np.ndarray:
+        if isinstance(y, list | tuple) and y and isinstance(y[0], Rotation):
+            y = Rotation.concatenate(y)
+        if isinstance(y, Rotation):
+            return np.roll(y.as_quat().reshape(-1, 4), int(self.scalar_first), axis=1)
+        return super().as_array(y)
 
     def dimension(self, n_columns: int) -> int:
         check_flag("scalar_first", self.scalar_first)

@@ -12,6 +12,19 @@ from skmanifold.manifolds.glitches import isolated
 # Radians that were wrapped, in any convention, span fewer turns and stay nearer to zero than this.
 MOST_TURNS = 3
 FARTHEST_TURN = 10
+# Noise that was added after wrapping takes less than this share of them outside one turn.
+MOST_STRAYS = 0.15
+
+
+def _wrapped(turns: np.ndarray) -> bool:
+    span = np.ptp(turns)
+    if span > MOST_TURNS or np.abs(turns).max() > FARTHEST_TURN:
+        return False
+    if span <= 1.01:
+        return True
+    turns = np.sort(turns)
+    within = np.searchsorted(turns, turns + 1.01) - np.arange(len(turns))
+    return within.max() >= (1 - MOST_STRAYS) * len(turns)
 
 
 class Torus(Manifold):
@@ -45,12 +58,10 @@ class Torus(Manifold):
         return isolated(y) & (np.abs(y) > self._turn).any(axis=1)
 
     def check(self, y: np.ndarray) -> None:
-        turns = y / (2 * np.pi)
-        span = np.ptp(turns, axis=0).max()
-        if self.period is None and (span > MOST_TURNS or np.abs(turns).max() > FARTHEST_TURN):
+        if self.period is None and not all(map(_wrapped, y.T / (2 * np.pi))):
             name = type(self).__name__
             raise ValueError(
-                f"y runs from {y.min():.4g} to {y.max():.4g}, many turns of a circle of period 2π. "
+                f"y runs from {y.min():.4g} to {y.max():.4g}, more than a turn of period 2π. "
                 f"For degrees, pass manifold={name}(period=360); for unwrapped radians, pass "
                 f"manifold={name}(period=2 * np.pi)."
             )

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils.validation import _num_samples
 
 from skmanifold.options import check_number
+from skmanifold.rows import count_rows
 
 
 class BlockedKFold(BaseCrossValidator):
@@ -42,7 +42,7 @@ class BlockedKFold(BaseCrossValidator):
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The training and test rows of each fold, in order. Only the length of X is used."""
-        rows = np.arange(_num_samples(X))
+        rows = np.arange(count_rows(X))
         if self.n_splits > len(rows):
             raise ValueError(f"n_splits={self.n_splits} is more than the {len(rows)} rows.")
         for test in np.array_split(rows, self.n_splits):

@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.utils import check_array
 
-from skmanifold.nef.base import private_state
+from skmanifold.inputs.labels import read_function
 from skmanifold.nef.law import ORDER, SIZES
 from skmanifold.nef.population import MAX_NEURONS, Neurons
 from skmanifold.nef.search import populations_for
 from skmanifold.nef.simulation import Outcome, Simulation
-from skmanifold.nef.targets import read_targets
-from skmanifold.options import check_number
+from skmanifold.options import check_number, check_seed
 
 #: Where populations that represent one value are looked at.
 LINE = np.linspace(-1, 1, 401)
@@ -44,7 +43,7 @@ def population_basis(
         Its size.
     n_components : int, default=6
         How many functions to return.
-    random_state : int or RandomState, optional
+    random_state : int, Generator or RandomState, optional
         The seed.
     **neurons
         `neuron_type`, `max_rates` and `intercepts`, as in :class:`~skmanifold.NEFEncoder`.
@@ -57,7 +56,7 @@ def population_basis(
     """
     check_number("n_neurons", n_neurons, 1, MAX_NEURONS, integer=True)
     check_number("n_components", n_components, 1, min(n_neurons, len(LINE)), integer=True)
-    rates = Neurons(**neurons).draw(n_neurons, 1, private_state(random_state)).rates(LINE[:, None])
+    rates = Neurons(**neurons).draw(n_neurons, 1, check_seed(random_state)).rates(LINE[:, None])
     values, vectors = linalg.eigh(rates @ rates.T / len(LINE))
     functions = vectors[:, ::-1][:, :n_components] * np.sqrt(len(LINE))
     functions *= np.copysign(
@@ -105,7 +104,7 @@ def singular_value_growth(
     exponents : ndarray of shape (n_components,)
         Of the power law in N that fits each: near one half.
     """
-    rng = private_state(random_state)
+    rng = check_seed(random_state)
     values = np.array([population_basis(n, n_components, rng, **neurons)[1] for n in n_neurons])
     return values.T, np.polyfit(np.log(n_neurons), np.log(values), 1)[0]
 
@@ -120,7 +119,7 @@ def simulate(
 ) -> Simulation:
     """A checked simulation of y at x, which is in units of the radius."""
     check_number("noise", noise, LEAST_NOISE)
-    seed = private_state(random_state).randint(2**31 - 1)
+    seed = check_seed(random_state).randint(2**31 - 1)
     return Simulation(x, y, Neurons(**neurons), noise, seed, n_jobs)
 
 
@@ -236,6 +235,6 @@ def error_curve(
         The errors, noise included.
     """
     x = scale_to_radius(check_array(X, dtype=float), radius)[0]
-    targets, usable, _ = read_targets(y, len(x))
+    (targets, _, _), usable = read_function(y, len(x))
     simulation = simulate(x[usable], targets[usable], noise, random_state, n_jobs, **neurons)
     return np.array([o.errors.mean(axis=1) for o in _sweep(simulation, n_neurons, n_populations)])

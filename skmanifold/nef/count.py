@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skmanifold.inputs.activity import read_activity
+from skmanifold.inputs.labels import read_function
 from skmanifold.nef.analysis import legendre_error_table, scale_to_radius, simulate
 from skmanifold.nef.law import Law, fit_law
 from skmanifold.nef.legendre import design, fit_series
 from skmanifold.nef.population import MAX_NEURONS
 from skmanifold.nef.search import find_count
-from skmanifold.nef.targets import read_targets
 from skmanifold.options import check_number, check_option
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
 from skmanifold.rows import blocks, dense
@@ -53,7 +53,7 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
         The largest count to consider, up to a million.
     n_jobs : int, optional
         How many cores simulate populations. The answer is the same for any number.
-    random_state : int or RandomState, optional
+    random_state : int, Generator or RandomState, optional
         The seed of the populations.
 
     Attributes
@@ -71,7 +71,7 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
     radius_ : float
         The radius in use.
     set_aside_ : dict
-        How many "missing_labels" and "glitched_labels" were passed over.
+        How many "missing_labels" were passed over. No finite value is ever a glitch.
     n_features_in_ : int
         The number of features seen in `fit`.
     feature_names_in_ : ndarray
@@ -142,16 +142,16 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
         most = check_number("max_neurons", self.max_neurons, 1, MAX_NEURONS, integer=True)
         check_number("quantile", self.quantile, 0.01, 0.99, also=[None])
         by_law = check_option("method", self.method, ["auto", "law"]) == "law"
-        inputs = dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64))
+        inputs = dense(read_activity(self, X, reset=True, dtype=np.float64))
         if by_law and (inputs.shape[1] > 1 or self.quantile is not None):
             raise ValueError(
                 'method="law" gives the mean error of a function of one variable. With '
                 f'{inputs.shape[1]} feature(s) and quantile={self.quantile}, pass method="auto".'
             )
-        targets, usable, self.set_aside_ = read_targets(y, len(inputs))
+        (targets, flat, self.set_aside_), usable = read_function(y, len(inputs))
         (x, self.radius_), targets = scale_to_radius(inputs[usable], self.radius), targets[usable]
         self.legendre_powers_, series = fit_series(x, targets, REMAINDER * target)
-        self.legendre_coef_ = series[:, 0] if np.asarray(y).ndim == 1 else series
+        self.legendre_coef_ = series[:, 0] if flat else series
 
         self.law_: Law | None = None
         if by_law:
@@ -160,6 +160,8 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
         else:
             simulation = simulate(x, targets, **self.population_settings())
             self.n_neurons_, self.mse_ = find_count(simulation, target, self.quantile, most)
+            if self.n_neurons_ is None:
+                simulation.check()
         if self.n_neurons_ is None:
             warnings.warn(
                 f"No count up to max_neurons={most:,} meets target_mse={target:g}: the best error "
@@ -183,8 +185,7 @@ class NeuronCountEstimator(MultiOutputMixin, RegressorMixin, VersionedEstimator)
         ndarray of shape (n_samples,) or (n_samples, n_outputs)
             Its values.
         """
-        check_is_fitted(self)
-        inputs = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        inputs = read_activity(self, X, reset=False, dtype=np.float64)
         parts = (dense(inputs[rows]) for rows in blocks(inputs.shape[0], len(self.legendre_coef_)))
         return np.concatenate(
             [design(x / self.radius_, self.legendre_powers_) @ self.legendre_coef_ for x in parts]

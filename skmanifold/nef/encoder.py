@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import validate_data
 
+from skmanifold.inputs.activity import read_activity
 from skmanifold.nef.base import PopulationEstimator
+from skmanifold.options import check_seed
 from skmanifold.persistence import all_or_nothing
 
 
@@ -30,7 +31,7 @@ class NEFEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PopulationEs
     radius : float or "auto", default="auto"
         "auto" maps each column's 1st to 99th percentile onto [-1, 1]. A number is the radius of
         the ensemble, which then sees X as it is.
-    random_state : int or RandomState, optional
+    random_state : int, Generator or RandomState, optional
         The seed of the population.
 
     Attributes
@@ -68,8 +69,8 @@ class NEFEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PopulationEs
         NEFEncoder
             Itself.
         """
-        values = validate_data(self, X, accept_sparse="csr")
-        self._draw(values, np.arange(values.shape[0]))
+        values = read_activity(self, X, reset=True)
+        self._draw(values, np.arange(values.shape[0]), check_seed(self.random_state))
         self._n_features_out = self.n_neurons
         return self
 

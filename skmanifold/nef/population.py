@@ -7,11 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skmanifold.persistence.plain import saved_as
 from skmanifold.rows import blocks
 
 MAX_NEURONS = 1_000_000
+SILENT = (
+    "No neuron fires at any of these points, so nothing can be decoded. Lower the intercepts, or "
+    "give a radius nearer to the size of X."
+)
 
 
+@saved_as("population")
 @dataclass(frozen=True)
 class Population:
     """rate = neuron_type(gain · encoder · x + bias), with one row of `encoders` to a neuron."""
@@ -78,8 +84,6 @@ class Neurons(NamedTuple):
         lengths = np.linalg.norm(encoders, axis=1, keepdims=True)
         if not lengths.all():
             raise ValueError("encoders must have no row of zeros, since each is a direction.")
-        if (intercepts >= 1).any():
-            raise ValueError(f"intercepts must be below 1; got up to {intercepts.max():.3g}.")
         impossible = (
             f"max_rates from {max_rates.min():.4g} to {max_rates.max():.4g} Hz are impossible for "
             f"{kind!r}"
@@ -89,7 +93,9 @@ class Neurons(NamedTuple):
                 gain, bias = kind.gain_bias(max_rates, intercepts)
         except nengo.exceptions.ValidationError as error:
             raise ValueError(f"{impossible}. {error}") from error
-        if not (np.isfinite(gain) & np.isfinite(bias) & (gain > 0) & (max_rates > 0)).all():
+        if not (np.isfinite(gain) & np.isfinite(bias) & (gain > 0)).all():
+            if (intercepts >= 1).any():
+                raise ValueError(f"intercepts must be below 1; got up to {intercepts.max():.3g}.")
             raise ValueError(f"{impossible}: they must be above its rate at the intercept.")
         return Population(kind, encoders / lengths, max_rates, intercepts, gain, bias)
 

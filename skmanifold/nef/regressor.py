@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from skmanifold.inputs.activity import read_activity
+from skmanifold.inputs.labels import read_function
 from skmanifold.nef import ridge
 from skmanifold.nef.base import PopulationEstimator
 from skmanifold.nef.export import build_network
-from skmanifold.nef.targets import read_targets
-from skmanifold.options import check_flag, check_number
+from skmanifold.nef.population import MAX_NEURONS, SILENT
+from skmanifold.options import check_flag, check_number, check_seed
 from skmanifold.persistence import all_or_nothing
-from skmanifold.rows import blocks, check_weights
+from skmanifold.rows import blocks, check_weights, spread
 
 #: The most values in the matrix that is solved: 16 GB of them.
 MAX_MATRIX = 2 * 10**9
+# The usual population and the wide one are compared on at least and at most this many rows.
+FEWEST_TO_COMPARE, COMPARED_ROWS = 40, 4000
+
+#: The inputs, the targets and the weights.
+Samples = tuple[Any, np.ndarray, np.ndarray]
 
 
 class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
@@ -29,7 +37,9 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
     Parameters
     ----------
     n_neurons, neuron_type, max_rates, intercepts, encoders, radius, random_state
-        As in :class:`NEFEncoder`.
+        As in :class:`NEFEncoder`. Where columns have long tails or are many, and the neurons are
+        left to their defaults, it also tries a population that spans the whole range nearly
+        linearly, and keeps the one with less error on held-out rows.
     noise : float or "auto", default="auto"
         The noise that the decoders must withstand, as a share of the highest rate: nengo's `reg`.
         "auto" chooses by leave-one-out, from 0.03 up, since spikes are about that noisy.
@@ -47,7 +57,7 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
     noise_ : float or None
         The noise in use, or None with a `solver`.
     set_aside_ : dict
-        How many "missing_labels" and "glitched_labels" training passed over.
+        How many "missing_labels" training passed over. No finite value is ever a glitch.
     encoders_, max_rates_, intercepts_, gain_, bias_, centre_, scale_ : ndarray
         As in :class:`NEFEncoder`.
     n_features_in_ : int
@@ -102,36 +112,63 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
             Itself.
         """
         check_number("noise", self.noise, also=["auto"])
-        centred = check_flag("fit_intercept", self.fit_intercept)
-        inputs = validate_data(self, X, accept_sparse="csr")
-        targets, usable, self.set_aside_ = read_targets(y, inputs.shape[0])
+        check_flag("fit_intercept", self.fit_intercept)
+        inputs = read_activity(self, X, reset=True)
+        (targets, flat, self.set_aside_), usable = read_function(y, inputs.shape[0])
         weights = check_weights(sample_weight, len(targets))
         rows = np.flatnonzero(usable & (weights > 0))
         if not len(rows):
             raise ValueError("Too few labelled rows: all that have a finite y have zero weight.")
-        rng, n = self._draw(inputs, rows), self.n_neurons
+        n = check_number("n_neurons", self.n_neurons, 1, MAX_NEURONS, integer=True)
         if n * (min(n, len(rows)) if self.solver is None else len(rows)) > MAX_MATRIX:
             raise ValueError(
                 f"n_neurons={n} with {len(rows)} rows needs a matrix of more than {MAX_MATRIX:,} "
                 "values. Use fewer neurons."
             )
 
-        def rates(index: np.ndarray, dtype: type) -> np.ndarray:
-            return self._rates(inputs[rows[index]], dtype)
-
-        self.noise_: float | None = None
-        if self.solver is None:
-            noise = None if self.noise == "auto" else float(self.noise)
-            decoders, intercept, self.noise_ = ridge.solve(
-                rates, n, targets[rows], weights[rows], noise, centred
-            )
-        else:
-            activities = self._rates(inputs[rows])
-            decoders, intercept = self._solve(activities, targets[rows], weights[rows], rng)
-        flat = np.asarray(y).ndim == 1
+        rng, function = check_seed(self.random_state), (inputs, targets, weights)
+        wide = (
+            len(rows) >= FEWEST_TO_COMPARE
+            and self._may_be_wide(inputs[rows])
+            and self._wide_is_better(function, rows, deepcopy(rng))
+        )
+        self._draw(inputs, rows, rng, wide)
+        decoders, intercept, self.noise_ = self._decode(function, rows, rng)
         self.decoders_ = decoders[:, 0] if flat else decoders
         self.intercept_: Any = intercept[0] if flat else intercept
         return self
+
+    def _wide_is_better(
+        self, function: Samples, rows: np.ndarray, rng: np.random.RandomState
+    ) -> bool:
+        """By the error on some rows, of each population as fitted to others."""
+        (inputs, targets, weights), rows = function, rows[spread(len(rows), COMPARED_ROWS)]
+        held, errors = rows[::4], []
+        for wide in (False, True):
+            self._draw(inputs, rows, rng, wide)
+            decoders, intercept, _ = self._decode(function, np.setdiff1d(rows, held), rng)
+            residuals = self._rates(inputs[held]) @ decoders + intercept - targets[held]
+            errors.append(weights[held] @ residuals**2 + 1e-300)
+        return bool(np.log(errors[1] / errors[0]).mean() < 0)
+
+    def _decode(
+        self, function: Samples, rows: np.ndarray, rng: np.random.RandomState
+    ) -> tuple[np.ndarray, np.ndarray, float | None]:
+        """The decoders, the constant and the noise, from these rows."""
+        inputs, targets, weights = (part[rows] for part in function)
+
+        def rates(index: np.ndarray, dtype: type) -> np.ndarray:
+            return self._rates(inputs[index], dtype)
+
+        if not any(
+            rates(part, np.float32).any()
+            for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // 100)
+        ):
+            raise ValueError(SILENT)
+        if self.solver is not None:
+            return *self._solve(self._rates(inputs), targets, weights, rng), None
+        noise = None if self.noise == "auto" else float(self.noise)
+        return ridge.solve(rates, self.n_neurons, targets, weights, noise, bool(self.fit_intercept))
 
     def _solve(
         self, activities: np.ndarray, y: np.ndarray, weights: np.ndarray, rng: np.random.RandomState
@@ -205,7 +242,8 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
         -------
         nengo.Network
             With nodes `input` and `output` in the units of X and y, and its `ensemble`. It has no
-            synapse of its own, so filter what leaves `output`.
+            synapse of its own, so filter what leaves `output`. It warns if the neurons, once
+            simulated, cannot keep to the rates that `predict` uses.
         """
         check_is_fitted(self)
         decoders = self.decoders_.reshape(len(self.decoders_), -1)

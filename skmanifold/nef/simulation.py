@@ -12,7 +12,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import linalg
 
-from skmanifold.nef.population import Neurons, Population
+from skmanifold.nef.population import SILENT, Neurons, Population
 from skmanifold.rows import blocks, spread
 from skmanifold.threads import serial_blas
 
@@ -56,6 +56,12 @@ class Simulation:
         )
         edges = np.concatenate([[-0.5], (ranks[1:] + ranks[:-1]) / 2, [n - 0.5]])
         return self.x[:, 0].argsort(kind="stable")[ranks.astype(int)], np.diff(edges) / n
+
+    def check(self) -> None:
+        """Refuse neurons that never fire here, as nengo does."""
+        drawn = self.neurons.draw(BATCH_NEURONS, self.x.shape[1], np.random.RandomState(self.seed))
+        if not drawn.rates(self.x[self._points(BATCH_NEURONS)[0]], np.float32).any():
+            raise ValueError(SILENT)
 
     @serial_blas()
     def run(self, n_neurons: int, n_populations: int) -> Outcome:

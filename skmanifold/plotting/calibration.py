@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from skmanifold.decoder import ManifoldGPDecoder
+from skmanifold.inputs.labels import join_labels
+from skmanifold.inputs.trials import Trials
 from skmanifold.metrics import geodesic_distances
 from skmanifold.plotting.display import BLUE, Display
 
@@ -60,9 +62,14 @@ class CalibrationDisplay(Display):
             The display.
         """
         posterior = estimator.predict_posterior(X, times)
-        std, errors = posterior.std, geodesic_distances(y, posterior.mean, estimator.manifold_)
+        trials, manifold = Trials.of(X), estimator.manifold_
+        std, mean, levels = (
+            trials.join(part, "X")
+            for part in (posterior.std, posterior.mean, posterior.credible_level(y))
+        )
+        errors = geodesic_distances(join_labels(manifold, y, trials), mean, manifold)
         rows = ~np.isnan(errors)
-        return cls(posterior.credible_level(y)[rows], errors[rows], std[rows]).plot(ax)
+        return cls(levels[rows], errors[rows], std[rows]).plot(ax)
 
     def _draw(self, axes: list[Axes]) -> None:
         coverage, spread = axes

@@ -10,6 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from skmanifold.inputs.labels import join_labels
+from skmanifold.inputs.trials import Trials
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.model_selection import Comparison, compare_decoders
 from skmanifold.plotting.display import BLUE, Chart, Display, colour
@@ -95,7 +97,11 @@ class ErrorSpreadDisplay(_OfComparison):
         for i, (name, errors) in enumerate(self.comparison.errors.items()):
             dashes = ("-", "--", "-.", ":")[i % 4]
             axes[0].plot(
-                np.nanquantile(errors, shares), shares, dashes, color=colour(i), label=name
+                np.nanquantile(np.concatenate(errors, axis=None), shares),
+                shares,
+                dashes,
+                color=colour(i),
+                label=name,
             )
         axes[0].set(
             xlabel="error (y's unit)", ylabel="share of rows with less error", xlim=0, ylim=(0, 1)
@@ -151,7 +157,11 @@ class DecodedDisplay(Display):
             The display.
         """
         predicted = apply_with_times(estimator, "predict", X, times=times)
-        return cls(y, predicted, manifold or getattr(estimator, "manifold_", "euclidean")).plot(ax)
+        space, trials = (
+            get_manifold(manifold or getattr(estimator, "manifold_", "euclidean")),
+            Trials.of(X),
+        )
+        return cls(join_labels(space, y, trials), trials.join(predicted, "X"), space).plot(ax)
 
     @property
     def _chart(self) -> Chart:

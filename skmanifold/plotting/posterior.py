@@ -10,6 +10,10 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from skmanifold.decoder import ManifoldGPDecoder
+from skmanifold.inputs.activity import read_stamps, trial_stamps
+from skmanifold.inputs.labels import join_labels
+from skmanifold.inputs.timeline import Clock
+from skmanifold.inputs.trials import Trials
 from skmanifold.options import check_option
 from skmanifold.plotting.display import (
     BLUE,
@@ -21,7 +25,6 @@ from skmanifold.plotting.display import (
     draw_over_time,
     time_axis,
 )
-from skmanifold.timeline import read_steps
 
 # Nodes that are on no lattice are summed into this many bins along each coordinate.
 SCATTERED_BINS, MOST_TICKS = 24, 1000
@@ -92,14 +95,15 @@ class PosteriorDisplay(Display):
         chart = Chart.of(estimator.manifold_, estimator.nodes_)
         check_option("kind", kind, ["time", "map"] if len(chart.names) == 2 else ["time"])
         posterior = estimator.predict_posterior(X, times, **decoding)
-        truth = None if y is None else chart(y)
+        trials = Trials.of(X)
+        truth = None if y is None else chart(join_labels(chart.manifold, y, trials))
         return cls(
             chart,
             chart(estimator.nodes_),
-            posterior.proba(),
-            chart(posterior.mean),
+            trials.join(posterior.proba(), "proba"),
+            chart(trials.join(posterior.mean, "mean")),
             truth,
-            times,
+            times if trials.lengths is None else trial_stamps(times, trials, trials.lengths.sum()),
             kind,
         ).plot(ax)
 
@@ -121,7 +125,8 @@ class PosteriorDisplay(Display):
 
     def _paths(self) -> list[tuple[np.ndarray, np.ndarray, dict[str, Any]]]:
         """Each path, where its line is lifted in each coordinate, and its style."""
-        gaps = read_steps(self.times, len(self.mean))[0][:, None] > 1
+        stamps = read_stamps(self.times, Trials(), len(self.mean))
+        gaps = Clock(None).read(stamps, len(self.mean))[:, None] > 1
         styles = [
             (self.truth, {"color": ORANGE, "label": "true", "lw": 1.6}),
             (self.mean, {"color": BLUE, "label": "decoded", "lw": 1.0}),

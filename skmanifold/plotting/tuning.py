@@ -14,9 +14,11 @@ from numpy.typing import ArrayLike
 from scipy.stats import binned_statistic
 
 from skmanifold.decoder import ManifoldGPDecoder
+from skmanifold.inputs.activity import read_rows
+from skmanifold.inputs.labels import join_labels, read_labels
 from skmanifold.neighbours import nearest
 from skmanifold.plotting.display import BLUE, GREY, Chart, Display, add_colourbar
-from skmanifold.rows import check_length, dense, spread
+from skmanifold.rows import dense, spread
 
 LINE_POINTS, MAP_POINTS, DATA_BINS, MOST_VIEWS = 240, 56, 30, 3
 # A place is unvisited if no label is within this share of the labels' spread,
@@ -84,8 +86,9 @@ class TuningCurveDisplay(Display):
             The display.
         """
         manifold, chart = estimator.manifold_, Chart.of(estimator.manifold_, estimator.nodes_)
-        labels, activity = manifold.read(y, strict=True), np.asarray(dense(X), dtype=float)
-        check_length("y", len(labels), len(activity))
+        rows_read = read_rows(estimator, X, None, reset=False, dtype=float)
+        activity = dense(rows_read.X)
+        labels = read_labels(manifold, join_labels(manifold, y, rows_read.trials), activity).points
         rows = np.flatnonzero(~np.isnan(labels[:, 0]))
         rows = rows[spread(len(rows), 20_000)]
         labels, activity = labels[rows], activity[rows]
@@ -170,7 +173,8 @@ def _draw_map(ax: Axes, view: View) -> None:
     highest = np.argsort(-np.nan_to_num(view.activity, nan=-np.inf))[
         : min(60, len(view.activity) // 20)
     ]
-    x, y = view.labels[highest].T
+    # A sparse unit's highest rows run out into those in which it did not fire.
+    x, y = view.labels[highest[view.activity[highest] > np.nanmin(view.activity, initial=np.inf)]].T
     ax.scatter(x, y, s=5, c="white", edgecolors="black", linewidths=0.3)
     add_colourbar(ax, mesh, "activity per bin")
     ax.set(

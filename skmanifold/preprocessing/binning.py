@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skmanifold.inputs.labels import read_labels, warn_set_aside
+from skmanifold.inputs.spikes import read_trains, recorded
+from skmanifold.inputs.timeline import check_times, usual_step
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.options import check_number
 from skmanifold.rows import check_length
-from skmanifold.timeline import check_times, usual_step
 
 MAX_COUNTS = 2 * 10**9
 # By default, tracking is lost where more than this many of its usual steps have no sample.
@@ -31,12 +33,15 @@ def bin_recording(
     """Count spikes in bins, and interpolate the labels to the bins' centres along geodesics.
 
     The bins start at the first tracking sample, and as many whole ones follow as fit before the
-    last. A bin holds the spikes from its start up to, and not including, its end.
+    last. A bin holds the spikes from its start up to, and not including, its end. Bins that were
+    not recorded are left out: those outside a ``time_support``, or long before the first spike or
+    after the last.
 
     Parameters
     ----------
     spike_times : list or dict of array-like, or pynapple.TsGroup
-        Each unit's spikes, in any order. A unit may have none.
+        Each unit's spikes, in any order. A unit may have none. Where a dict's keys are
+        numbers, the columns are in their order, as a TsGroup's are.
     label_times : array-like of shape (n_samples,)
         When the labels were sampled, on the spikes' clock. Dates and durations become seconds.
     labels : array-like of shape (n_samples,) or (n_samples, n_columns)
@@ -67,10 +72,9 @@ def bin_recording(
     space = get_manifold(manifold)
     check_number("bin_size", bin_size, above=True)
     check_number("max_gap", max_gap, above=True, also=[None])
-    points = space.read(labels, "labels", strict=True)
     stamps = check_times(label_times, name="label_times")
-    check_length("label_times", len(stamps), len(points), "labels")
-    units = list(spike_times.values() if isinstance(spike_times, Mapping) else spike_times)
+    check_length("label_times", len(stamps), len(space.columns(labels, "labels")), "labels")
+    units = read_trains(spike_times, stamps)
     start, span = stamps.min(), np.ptp(stamps)
     n_bins = int(span / bin_size + ROUNDING)
     if not 1 <= n_bins <= MAX_COUNTS // max(1, len(units)):
@@ -80,23 +84,25 @@ def bin_recording(
         )
 
     counts = np.zeros((len(units), n_bins), dtype=np.int32)
-    n_spikes = 0
-    for unit, row in zip(units, counts, strict=True):
-        # A pynapple series keeps its stamps in `t`.
-        spikes = check_times(getattr(unit, "t", unit), name="Each unit in spike_times")
+    for spikes, row in zip(units, counts, strict=True):
         position = (spikes - start) / bin_size + ROUNDING
         row[:] = np.bincount(
             position[(position >= 0) & (position < n_bins)].astype(int), minlength=n_bins
         )
-        n_spikes += len(spikes)
-    if n_spikes and not counts.any():
+    if any(map(len, units)) and not counts.any():
         raise ValueError(
             f"No spike falls within label_times, {start:.6g} to {start + span:.6g}. Give both on "
             "one clock and in one unit."
         )
-    times = start + bin_size * (np.arange(n_bins) + 0.5)
+    X, times = np.ascontiguousarray(counts.T), start + bin_size * (np.arange(n_bins) + 0.5)
+    own_bins = np.minimum((stamps - start) // bin_size, n_bins - 1).astype(int)
+    points, flat, set_aside = read_labels(space, labels, X, own_bins)
+    warn_set_aside(set_aside)
+    half = bin_size * (0.5 - 10 * ROUNDING)
+    if not (kept := recorded(spike_times, units, times - half, times + half)).all():
+        X, times = X[kept], times[kept]
     y = _interpolate(space, stamps, points, times, max_gap)
-    return np.ascontiguousarray(counts.T), y[:, 0] if np.ndim(labels) == 1 else y, times
+    return X, y[:, 0] if flat else y, times
 
 
 def _interpolate(

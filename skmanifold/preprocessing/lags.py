@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
+from skmanifold.inputs.activity import read_rows
+from skmanifold.inputs.timeline import Clock
 from skmanifold.options import check_number
 from skmanifold.persistence import VersionedEstimator, all_or_nothing
-from skmanifold.rows import INCOMPLETE, dense
-from skmanifold.timeline import read_steps, run_lengths
+from skmanifold.rows import dense, rows_left, run_lengths
 
 MAX_LAGS = 10_000
 
@@ -21,8 +21,8 @@ MAX_LAGS = 10_000
 class LagFeatures(TransformerMixin, VersionedEstimator):
     """Put each bin beside its neighbours, which makes RidgeCV a Wiener filter.
 
-    It never reaches across a gap or a restart of the clock: there, as at the ends of the
-    recording, the last bin within reach is repeated.
+    It never reaches across a gap, a restart of the clock or the edge of a trial: there, as at
+    the ends of the recording, the last bin within reach is repeated.
 
     Parameters
     ----------
@@ -79,10 +79,11 @@ class LagFeatures(TransformerMixin, VersionedEstimator):
         """
         for name in ("before", "after"):
             check_number(name, getattr(self, name), 0, MAX_LAGS, integer=True)
-        self.time_step_ = read_steps(times, validate_data(self, X, **INCOMPLETE).shape[0])[1]
+        self._clock = Clock.fit(read_rows(self, X, times, reset=True).stamps)
+        self.time_step_ = self._clock.unit
         return self
 
-    def transform(self, X: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
+    def transform(self, X: ArrayLike, times: ArrayLike | None = None) -> Any:
         """All features at the earliest lag, then all at the next, and so on.
 
         Parameters
@@ -97,12 +98,12 @@ class LagFeatures(TransformerMixin, VersionedEstimator):
         ndarray of shape (n_samples, (before + 1 + after) * n_features)
             The features.
         """
-        check_is_fitted(self)
-        values = dense(validate_data(self, X, reset=False, dtype=np.float64, **INCOMPLETE))
-        breaks = read_steps(times, len(values), self.time_step_)[0] > 1
-        earlier, later = run_lengths(breaks), run_lengths(np.roll(breaks, -1)[::-1])[::-1]
-        lags = np.arange(-self.before, self.after + 1).clip(-earlier[:, None], later[:, None])
-        return values[np.arange(len(values))[:, None] + lags].reshape(len(values), -1)
+        rows = read_rows(self, X, times, reset=False, dtype=np.float64)
+        values, breaks = dense(rows.X), rows.steps(self._clock) > 1
+        lags = np.arange(-self.before, self.after + 1)
+        lags = lags.clip(-run_lengths(breaks)[:, None], rows_left(breaks)[:, None])
+        lagged = values[np.arange(len(values))[:, None] + lags]
+        return rows.trials.part(lagged.reshape(len(values), -1))
 
     def fit_transform(
         self, X: ArrayLike, y: Any = None, times: ArrayLike | None = None
@@ -138,7 +139,6 @@ class LagFeatures(TransformerMixin, VersionedEstimator):
         ndarray of str
             One for each output feature.
         """
-        check_is_fitted(self)
-        names = _check_feature_names_in(self, input_features)
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         lags = range(-self.before, self.after + 1)
         return np.array([f"{name}[t{lag:+d}]" for lag in lags for name in names], dtype=object)

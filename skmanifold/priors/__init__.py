@@ -5,11 +5,25 @@ from __future__ import annotations
 from skmanifold.priors.autoregressive import Autoregressive
 from skmanifold.priors.base import LabelPrior, Prior
 from skmanifold.priors.brownian import Brownian
+from skmanifold.priors.dynamics import Dynamics, Markov, Walk
 from skmanifold.priors.empirical import Empirical
 from skmanifold.priors.occupancy import Occupancy
+from skmanifold.priors.trajectory import Trajectory
 from skmanifold.priors.uniform import Uniform
 
-__all__ = ["Autoregressive", "Brownian", "Empirical", "LabelPrior", "Occupancy", "Prior", "Uniform"]
+__all__ = [
+    "Autoregressive",
+    "Brownian",
+    "Dynamics",
+    "Empirical",
+    "LabelPrior",
+    "Markov",
+    "Occupancy",
+    "Prior",
+    "Trajectory",
+    "Uniform",
+    "Walk",
+]
 
 PRIORS: dict[str, type[Prior]] = {
     "uniform": Uniform,

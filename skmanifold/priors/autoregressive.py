@@ -7,12 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from skmanifold.options import check_number
-from skmanifold.priors.base import LabelPrior, Walk
+from skmanifold.priors.base import LabelPrior
+from skmanifold.priors.dynamics import Walk
 from skmanifold.priors.motion import Motion
 
 MAX_ORDER = 64
-# Even a perfectly smooth path keeps this share of its step variance as noise.
-FLOOR = 1e-6
 
 
 class Autoregressive(LabelPrior):
@@ -47,7 +46,7 @@ class Autoregressive(LabelPrior):
                 f"Fit it with prior=Autoregressive(order={self.order})."
             )
         coefficients, innovations = [], []
-        floor = np.maximum(FLOOR * motion.step_variance, motion.least_variance)
+        floor = np.maximum(motion.least_noise * motion.step_variance, motion.least_variance)
         for order in range(1, self.order + 1):
             # Too few runs of this length leave the higher orders with what the lower ones found.
             if motion.n_steps[order] < 4 * order:

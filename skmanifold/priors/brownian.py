@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from skmanifold.options import check_number
-from skmanifold.priors.base import LabelPrior, Walk
+from skmanifold.priors.base import LabelPrior
+from skmanifold.priors.dynamics import Dynamics, Walk
 from skmanifold.priors.motion import Motion
 
 
@@ -31,7 +32,7 @@ class Brownian(LabelPrior):
 
     def walk(self, motion: Motion) -> Walk:
         if self.scale is None:
-            return Walk(motion.grid, motion.flat, motion.step_variance)
+            return Walk(motion.grid, motion.flat, motion.step_variance * motion.drift)
         dimension, scale = motion.grid.dimension, np.asarray(self.scale, dtype=float)
         if scale.shape not in ((), (1,), (dimension,)):
             raise ValueError(
@@ -42,8 +43,8 @@ class Brownian(LabelPrior):
             motion.grid, motion.flat, motion.grid.manifold.pool(scale**2 * np.ones(dimension))
         )
 
-    def settled(self, walk: Walk) -> Self:
-        if self.scale is not None or walk.step_variance is None:
-            return super().settled(walk)
-        scale = np.sqrt(walk.step_variance)
+    def settled(self, dynamics: Dynamics) -> Self:
+        if self.scale is not None:
+            return super().settled(dynamics)
+        scale = np.sqrt(cast(np.ndarray, cast(Walk, dynamics).step_variance))
         return type(self)(float(scale[0]) if np.ptp(scale) == 0 else scale)

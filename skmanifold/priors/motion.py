@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skmanifold.manifolds.grid import Grid
-from skmanifold.timeline import run_lengths
+from skmanifold.persistence.plain import saved_as
+from skmanifold.rows import run_lengths, spread
 
 # Alternate blocks of this many check each other's occupancy.
 OCCUPANCY_BLOCKS = 10
@@ -23,6 +24,7 @@ def count_visits(grid: Grid, labels: np.ndarray, weights: np.ndarray) -> np.ndar
     return np.bincount(grid.locate(labels) + half * n_nodes, weights, 2 * n_nodes).reshape(2, -1)
 
 
+@saved_as("motion")
 @dataclass(frozen=True)
 class Motion:
     """`products[p]` is (dimension, p + 1, p + 1): the mean outer product of a step and the p
@@ -32,6 +34,14 @@ class Motion:
     visits: np.ndarray
     products: list[np.ndarray]
     n_steps: list[int]
+    #: How much faster than a random walk the labels spread, over the rows that it takes to tell.
+    drift: np.ndarray | float = 1.0
+    #: The widths that the occupancy may be smoothed by, as shares of the grid's side.
+    bandwidths: tuple[float, ...] = (0.0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
+    #: The share of the occupancy that is spread evenly, so that no label is ruled out.
+    unvisited: float = 0.01
+    #: Even a perfectly smooth path keeps this share of its step variance as noise.
+    least_noise: float = 1e-6
 
     @classmethod
     def summarise(
@@ -63,6 +73,18 @@ class Motion:
             products.append(manifold.pool(product.T).T)
             n_steps.append(int(np.count_nonzero(chosen)))
         return cls(grid, count_visits(grid, labels, weights), products, n_steps)
+
+    def over(self, span: int, labels: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> Motion:
+        """With the `drift` over this many rows.
+
+        In very short bins each step repeats the last, so a walk of such steps would lag far behind.
+        """
+        ends = np.flatnonzero(run_lengths((steps != 1) | (weights == 0)) > span)
+        if span == 1 or len(ends) < span:
+            return self
+        ends, manifold = ends[spread(len(ends), MOST_ROWS)], self.grid.manifold
+        moved = manifold.pool((manifold.log(labels[ends], labels[ends - span]) ** 2).mean(axis=0))
+        return replace(self, drift=np.maximum(moved / span / self.step_variance, 1))
 
     @property
     def flat(self) -> np.ndarray:

@@ -6,13 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from skmanifold.priors.base import LabelPrior, Walk
+from skmanifold.priors.base import LabelPrior
+from skmanifold.priors.dynamics import Walk
 from skmanifold.priors.motion import Motion
-
-# Candidate widths of the smoothing, as shares of the grid's side.
-BANDWIDTHS = (0.0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
-# The share of the prior that is spread evenly, so that no label is ruled out.
-FLOOR = 0.01
 
 
 class Occupancy(LabelPrior):
@@ -26,13 +22,14 @@ class Occupancy(LabelPrior):
 
     def walk(self, motion: Motion) -> Walk:
         grid, best, weights = motion.grid, -np.inf, motion.flat
-        for bandwidth in BANDWIDTHS:
+        floor = motion.unvisited
+        for bandwidth in motion.bandwidths:
             halves = motion.visits
             for factor in grid.diffusion((bandwidth * grid.extent) ** 2) if bandwidth else ():
                 halves = halves @ factor
             densities = halves / np.maximum(halves.sum(axis=1, keepdims=True), 1e-300)
-            score = (motion.visits[::-1] * np.log(densities + FLOOR * motion.flat)).sum()
+            score = (motion.visits[::-1] * np.log(densities + floor * motion.flat)).sum()
             if score <= best:
                 break
             best, weights = score, halves.sum(axis=0) / halves.sum()
-        return Walk(grid, (1 - FLOOR) * weights + FLOOR * motion.flat)
+        return Walk(grid, (1 - floor) * weights + floor * motion.flat)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from skmanifold.priors.base import LabelPrior, Walk
+from skmanifold.priors.base import LabelPrior
+from skmanifold.priors.dynamics import Walk
 from skmanifold.priors.motion import Motion
 
 

@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 
 from skmanifold.likelihoods import Moments
+from skmanifold.persistence.plain import saved_as
 from skmanifold.tuning.kernels import Kernel
 
 
+@saved_as("group")
 class Group(NamedTuple):
     """The neurons that share a length scale."""
 
@@ -23,6 +25,7 @@ class Group(NamedTuple):
     explained: np.ndarray  # (rank, neurons): the data take φ² @ explained off the variance
 
 
+@saved_as("curves")
 @dataclass(frozen=True)
 class TuningCurves:
     """The posterior of a GP f for each neuron. Expected activity is f, or f² if `squared`.
@@ -68,7 +71,7 @@ class TuningCurves:
         """The share of their prior variance that the curves keep at each point, on average."""
         return self._latent(points[:, None])[2][:, 0]
 
-    def moments(self, points: Tensor, exposure: float = 1.0) -> Moments:
+    def moments(self, points: Tensor) -> Moments:
         """Of the expected activity at points that are (rows, coordinates), in float64.
 
         Points may also be (rows, nearby, coordinates). The nearby points of a row then share the
@@ -79,4 +82,28 @@ class TuningCurves:
         if self.squared:
             mean = mean.square_()
             mean, variance = mean + variance, (4 * mean + 2 * variance) * variance
-        return Moments(mean * exposure, variance * exposure**2)
+        return Moments(mean, variance)
+
+
+@saved_as("tabulated_curves")
+@dataclass(frozen=True)
+class Tabulated:
+    """Tuning curves at the only points where they will ever be read: a chain's states."""
+
+    kernel: Kernel
+    mean: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def of(cls, curves: TuningCurves, points: Tensor, exact: bool) -> Tabulated:
+        """Unless it is `exact`, it keeps the mean alone and in float32: a quarter of the size."""
+        mean, variance = (part.cpu().numpy() for part in curves.moments(points))
+        if exact:
+            return cls(curves.kernel, mean, variance)
+        return cls(curves.kernel, mean.astype(np.float32), np.zeros((1, 1)))
+
+    def moments(self, points: Tensor) -> Moments:
+        return Moments(points.new_tensor(self.mean), points.new_tensor(self.variance))
+
+
+Curves = TuningCurves | Tabulated

@@ -11,6 +11,8 @@ import torch
 from sklearn.gaussian_process import kernels
 from torch import Tensor
 
+from skmanifold.persistence.plain import saved_as
+
 LOG2_E = 1.4426950408889634  # exp2 is several times as fast as exp
 
 
@@ -47,6 +49,7 @@ def _squared_distances(a: Tensor, b: Tensor) -> Tensor:
     return squared.add_((a * a).sum(dim=1, keepdim=True)).clamp_(min=0)
 
 
+@saved_as("kernel")
 @dataclass(frozen=True)
 class Kernel:
     """The user's kernel on the label, times a Matérn-3/2 on any further coordinates of the state.

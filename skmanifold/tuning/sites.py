@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skmanifold.neighbours import centroids, membership
+from skmanifold.rows import blocks
 
 # The side of a cell, in units of the labels' spread: far below any length scale worth fitting.
 CELL = {1: 0.025, 2: 0.07}
@@ -51,7 +52,9 @@ class Sites(NamedTuple):
             sums = summing @ activity
             if missing[weights > 0].any():
                 observed = summing @ ~missing
-        return Totals(rows, observed, sums, weights.astype(activity.dtype) @ np.square(activity))
+        weights, parts = weights.astype(activity.dtype), blocks(len(weights), sums.shape[1], 2**16)
+        squares = np.sum([weights[part] @ np.square(activity[part]) for part in parts], axis=0)
+        return Totals(rows, observed, sums, squares)
 
 
 def merge(points: np.ndarray, dimension: int) -> Sites:

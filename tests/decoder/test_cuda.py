@@ -76,7 +76,8 @@ def test_the_mock_refuses_what_cuda_would():
 @pytest.mark.parametrize(
     ("manifold", "parameters"),
     [
-        ("circle", {}),
+        ("circle", {"prior": "uniform"}),
+        ("circle", {"prior": "brownian", "lag": 2}),
         ("circle", {"prior": "brownian", "likelihood": "negative_binomial"}),
         ("circle", CHAIN),
         ("euclidean", {"prior": "brownian", "likelihood": "gaussian"}),
@@ -98,10 +99,8 @@ def test_a_gpu_gives_the_cpu_answer_and_a_model_without_tensors(manifold, parame
     assert np.abs(found.credible_level(y[1200:]) - expected.credible_level(y[1200:])).mean() < 0.01
     assert np.abs(found.proba() - expected.proba()).sum(axis=1).mean() < 0.02
     assert gpu.predict_posterior(X[:50]).sample(3).shape == (3, *y[:50].shape)
-    assert (
-        geodesic_distances(gpu.stream().step(X[1]).mean, cpu.stream().step(X[1]).mean, manifold)
-        < 0.01
-    )
+    streamed = ([*map(d.stream().step, X[1:4])][-1].mean for d in (cpu, gpu))
+    assert geodesic_distances(*streamed, manifold) < 0.01
     causal = (d.predict_posterior(X[:60], causal=True).mode for d in (cpu, gpu))
     assert geodesic_distances(*causal, manifold).mean() < 0.01
     saved = pickle.dumps(gpu)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
-from skmanifold.decoder import calibration
+from skmanifold.decoder.fitting import learning
 from skmanifold.manifolds import SO3, Circle, Euclidean, Product
 from skmanifold.metrics import geodesic_distances, mean_geodesic_error
 from skmanifold.priors import Autoregressive, Brownian, Empirical
@@ -60,11 +60,11 @@ def test_every_manifold_prior_and_likelihood_decodes_and_streams(i, j):
 
 def test_probabilities_follow_the_nodes_on_a_field_that_is_not_square():
     X, y = make_population("euclidean", 2500, random_state=0)
-    y = y * [100, 25] + [500, -40]
+    y = y * [100, 40] + [500, -40]
     decoder = ManifoldGPDecoder(prior="brownian", n_nodes=900, inference="grid").fit(
         X[:2000], y[:2000]
     )
-    assert [len(np.unique(column)) for column in decoder.nodes_.T] == [60, 15]
+    assert [len(np.unique(column)) for column in decoder.nodes_.T] == [47, 19]
     assert_allclose(
         decoder.predict_proba(X[2000:]) @ decoder.nodes_, decoder.predict(X[2000:]), atol=1e-2
     )
@@ -73,7 +73,7 @@ def test_probabilities_follow_the_nodes_on_a_field_that_is_not_square():
 
 def test_answers_are_finer_than_the_nodes():
     X, y = make_population("circle", 2500, peaks=(20, 40), random_state=0)
-    decoder = ManifoldGPDecoder("circle", n_nodes=12).fit(X[:2000], y[:2000])
+    decoder = ManifoldGPDecoder("circle", prior="uniform", n_nodes=12).fit(X[:2000], y[:2000])
     assert (len(decoder.nodes_), decoder.inference_) == (12, "gaussian")
     assert mean_geodesic_error(y[2000:], decoder.predict(X[2000:]), "circle") < 0.04
 
@@ -119,7 +119,7 @@ def test_tuning_curves_are_in_the_unit_of_x():
 
 def test_weights_drop_rows_and_repeat_them(ring):
     X, y, X_test, _ = ring
-    decoder = ManifoldGPDecoder("circle", likelihood="poisson", calibrate=False)
+    decoder = ManifoldGPDecoder("circle", likelihood="poisson", prior="uniform", calibrate=False)
     weights = np.arange(2000) % 3
     weighted = decoder.fit(X, np.where(weights, y, 0), sample_weight=weights).predict(X_test)
     repeated = decoder.fit(X.repeat(weights, axis=0), y.repeat(weights)).predict(X_test)
@@ -175,7 +175,7 @@ def test_degenerate_training_rows_still_give_a_finite_posterior(ring, prior):
 
 def test_a_prior_at_decode_time_equals_a_refit(ring):
     X, y, X_test, _ = ring
-    fitted = ManifoldGPDecoder("circle", prior="empirical").fit(X, y)
+    fitted = ManifoldGPDecoder("circle", prior="empirical", calibrate=False).fit(X, y)
     for prior in ("uniform", "occupancy", Brownian(0.3), Autoregressive(2)):
         refitted = ManifoldGPDecoder("circle", prior=prior, calibrate=False).fit(X, y)
         assert_allclose(
@@ -198,12 +198,13 @@ def test_a_prior_at_decode_time_equals_a_refit(ring):
         ({"prior": Autoregressive(0)}, "order must be an integer"),
         ({"prior": "autoregressive", "inference": "grid"}, "state for every recent path"),
         ({"prior": "empirical", "inference": "gaussian"}, "states are discrete"),
+        ({"lag": -1}, "lag must be an integer of at least 0 and at most 64"),
         ({"inference": "exact"}, "inference must be one of"),
         ({"n_nodes": 10**9}, "n_nodes must be an integer of at least 2 and at most 250,000"),
         ({"n_nodes": 20_000}, "limit is 10,000"),
         ({"n_inducing": 0.5}, "n_inducing must be an integer"),
         ({"calibrate": "yes"}, "calibrate must be True or False"),
-        ({"conditional_steps": 5}, "needs prior="),
+        ({"prior": "uniform", "conditional_steps": 5}, "needs prior="),
         ({"device": "tpu"}, "device must be"),
         ({"device": "cuda:99"}, "needs a CUDA GPU"),
         ({"manifold": Circle(-1)}, "period must be a positive number"),
@@ -223,7 +224,7 @@ def test_an_interrupted_fit_leaves_the_estimator_as_it_was(ring, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(calibration, "calibrate", interrupt)
+    monkeypatch.setattr(learning, "_calibrated", interrupt)
     for decoder in (fresh, fitted):
         with pytest.raises(KeyboardInterrupt):
             decoder.fit(X[:, :7], y)

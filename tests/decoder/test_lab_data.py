@@ -153,7 +153,7 @@ def test_feature_names_are_checked():
         decoder.stream().step(frame.iloc[0][NAMES[::-1]])
 
 
-EULER = Rotation.random(len(Y), rng=0).as_euler("xyz")
+EULER = Rotation.random(len(Y), 0).as_euler("xyz")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ from skmanifold.metrics import mean_geodesic_error
 
 def decode(manifold, data, n_train=3000, **parameters):
     X, y = data
-    decoder = ManifoldGPDecoder(manifold, **parameters).fit(X[:n_train], y[:n_train])
+    decoder = ManifoldGPDecoder(manifold, **{"prior": "uniform", **parameters}).fit(
+        X[:n_train], y[:n_train]
+    )
     posterior = decoder.predict_posterior(X[n_train:])
     error = mean_geodesic_error(y[n_train:], posterior.mean, manifold)
     return error, posterior.covers(y[n_train:], 0.9).mean(), decoder
@@ -74,14 +76,10 @@ def test_gaussian_inference_keeps_up_on_weak_sparse_counts(prior):
 
 @pytest.mark.parametrize("likelihood", ["poisson", "negative_binomial", "gaussian"])
 def test_exposure_carries_over_to_longer_bins(likelihood):
-    X, y = make_population("circle", 5000, likelihood=likelihood, random_state=0)
-    rates = make_population("circle", 5000, return_rates=True, random_state=0)[2][3000:]
-    decoder = ManifoldGPDecoder("circle").fit(X[:3000], y[:3000])
-    rng = np.random.default_rng(1)
-    longer = sum(decoder._plain.likelihood.draw(rates, 0.5, rng) for _ in range(3))
-    assert (
-        0.84 <= decoder.predict_posterior(longer, exposure=3).covers(y[3000:], 0.9).mean() <= 0.96
-    )
+    X, y = make_population("circle", 9000, likelihood=likelihood, random_state=0)
+    decoder = ManifoldGPDecoder("circle", prior="uniform").fit(X[:3000], y[:3000])
+    longer = X[3000:].reshape(2000, 3, -1).sum(axis=1)
+    assert 0.86 <= decoder.predict_posterior(longer, exposure=3).covers(y[3001::3]).mean() <= 0.94
 
 
 @pytest.mark.parametrize("prior", ["uniform", "brownian"])

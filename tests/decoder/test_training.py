@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skmanifold.decoder.training import Training
+from skmanifold.decoder.fitting.training import Training
 from skmanifold.manifolds import Euclidean
 
 

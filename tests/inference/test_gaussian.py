@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg
 
-from skmanifold.inference.gaussian import refine
-from skmanifold.inference.kalman import Filter
-from skmanifold.inference.path import PathSolver
+from skmanifold.inference.gaussian.kalman import Filter, Rows
+from skmanifold.inference.gaussian.path import PathSolver
+from skmanifold.inference.gaussian.refine import Refinement, refine
 from skmanifold.manifolds import Euclidean
 from skmanifold.manifolds.grid import Grid
-from skmanifold.priors.base import Walk
+from skmanifold.priors import Walk
 
 STEPS = np.array([np.inf, 1, 1, 1, 1, 3, 1, 1, 1, np.inf, 1, 1, 1])
 SENSORS = np.array([[3.0, 1.0], [-1.0, 2.0], [0.5, 0.5]])
@@ -52,7 +52,9 @@ def dense(order, n):
 @pytest.mark.parametrize("order", [0, 1, 2])
 def test_the_smoother_and_its_draws_equal_the_dense_gaussian(order):
     solver, n = PathSolver(make_walk(order), STEPS), len(STEPS)
-    mean, blocks, _ = refine(solver.pull, read, solver, np.zeros((n, 2)), np.ones((n, 2)), True)
+    mean, blocks, _ = refine(
+        Refinement(), solver.start, read, solver, np.zeros((n, 2)), np.ones((n, 2)), True
+    )
     expected, covariance = dense(order, n)
     assert_allclose(mean, expected, atol=1e-9)
     assert_allclose(blocks, np.einsum("tatb->tab", covariance.reshape(n, 2, n, 2)), atol=1e-9)
@@ -60,22 +62,26 @@ def test_the_smoother_and_its_draws_equal_the_dense_gaussian(order):
     assert_allclose(np.cov(draws.T), covariance, atol=0.004)
 
 
+@pytest.mark.parametrize("lag", [0, 1, 3])
 @pytest.mark.parametrize("order", [0, 1, 2])
-def test_the_filter_equals_the_dense_gaussian_of_the_rows_so_far(order):
-    n = len(STEPS)
-    mean, covariance, _ = Filter(make_walk(order))(STEPS, read, np.zeros((n, 2)), np.ones((n, 2)))
-    for t in range(n):
-        expected, joint = dense(order, t + 1)
-        assert_allclose(mean[t], expected[-1], atol=1e-9)
-        assert_allclose(covariance[t], joint[-2:, -2:], atol=1e-9)
+def test_the_filter_equals_the_dense_gaussian_of_the_rows_up_to_the_lag(order, lag):
+    n, kalman = len(STEPS), Filter(make_walk(order), Refinement(), lag)
+    filtered = kalman(kalman.empty, Rows(STEPS, read, np.zeros((n, 2)), np.ones((n, 2))))[1]
+    for t, (mean, covariance) in enumerate(zip(*filtered.lagged(STEPS), strict=True)):
+        expected, joint = dense(order, min(n, t + lag + 1))
+        assert_allclose(mean, expected[t], atol=1e-9)
+        assert_allclose(covariance, joint[2 * t : 2 * t + 2, 2 * t : 2 * t + 2], atol=1e-9)
 
 
-@pytest.mark.parametrize("order", [0, 2])
-def test_filtering_in_chunks_equals_filtering_a_row_at_a_time(order):
+@pytest.mark.parametrize(("order", "lag"), [(0, 0), (2, 0), (1, 4)])
+def test_filtering_in_chunks_equals_filtering_a_row_at_a_time(order, lag):
     steps, rows = np.r_[np.inf, np.ones(300), 4, np.ones(197)], np.arange(499) % len(STEPS)
-    guess, variance, kalman = np.zeros((499, 2)), np.ones((499, 2)), Filter(make_walk(order))
-    together = Filter(make_walk(order))(steps, lambda r, at: read(rows[r], at), guess, variance)
+    guess, variance = np.zeros((499, 2)), np.ones((499, 2))
+    kalman = Filter(make_walk(order), Refinement(), lag)
+    state = kalman.empty
+    together = kalman(state, Rows(steps, lambda r, at: read(rows[r], at), guess, variance))[1]
     for t in range(499):
-        alone = kalman(steps[[t]], lambda _, at, t=t: read(rows[[t]], at), guess[:1], variance[:1])
+        row = Rows(steps[[t]], lambda _, at, t=t: read(rows[[t]], at), guess[:1], variance[:1])
+        state, alone = kalman(state, row)
         for whole, part in zip(together, alone, strict=True):
             assert_allclose(whole[t], part[0], atol=1e-6)

@@ -6,11 +6,14 @@ import torch
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from skmanifold.inference import grid
-from skmanifold.inference.grid import Evidence, marginals, sample_paths
-from skmanifold.inference.transition import Moves
-from skmanifold.priors.base import JUMP
-from skmanifold.priors.empirical import Chain
+from skmanifold.inference.grid import smoother
+from skmanifold.inference.grid.lag import lagged_marginals
+from skmanifold.inference.grid.paths import sample_paths
+from skmanifold.inference.grid.smoother import LogLikelihood, marginals
+from skmanifold.inference.grid.transition import Moves
+from skmanifold.priors import Markov
+
+JUMP = 1e-3
 
 
 def problem(steps, n_nodes, strength, dtype=torch.float64, stickiness=0.0):
@@ -27,8 +30,8 @@ def problem(steps, n_nodes, strength, dtype=torch.float64, stickiness=0.0):
         for step in steps
     ]
     log = torch.tensor(strength * rng.standard_normal((len(steps), n_nodes)), dtype=dtype)
-    evidence = Evidence(torch.eye(n_nodes, dtype=dtype), log.__getitem__)
-    moves = Moves(Chain(None, initial, sparse.csr_array(matrix), None), log)
+    evidence = LogLikelihood(torch.eye(n_nodes, dtype=dtype), log.__getitem__)
+    moves = Moves(Markov(None, initial, sparse.csr_array(matrix), jump=JUMP), log)
     return transitions, 2 ** log.double().numpy(), (evidence, np.array(steps), moves)
 
 
@@ -67,7 +70,7 @@ def test_sampled_paths_have_their_exact_probabilities():
 def test_chunks_and_segments_equal_one_sequential_pass(
     monkeypatch, dtype, tolerance, stickiness, cells
 ):
-    monkeypatch.setitem(grid.SEGMENT_CELLS, "cpu", cells)
+    monkeypatch.setitem(smoother.SEGMENT_CELLS, "cpu", cells)
     steps = np.random.default_rng(1).choice([1, 2, np.inf], 2501, p=[0.97, 0.025, 0.005])
     steps[0] = np.inf
     transitions, likelihood, inputs = problem(steps, 6, 0.4, dtype, stickiness)
@@ -81,3 +84,14 @@ def test_chunks_and_segments_equal_one_sequential_pass(
     smoothed = forward * backward / (forward * backward).sum(axis=1, keepdims=True)
     assert_allclose(run(inputs, "past")[0], forward, atol=tolerance)
     assert_allclose(run(inputs, "all")[0], smoothed, atol=tolerance)
+
+
+@pytest.mark.parametrize("lag", [0, 1, 3])
+@pytest.mark.parametrize("cells", [10**6, 12])
+def test_a_lag_equals_the_sum_over_all_paths_of_the_rows_within_it(monkeypatch, lag, cells):
+    monkeypatch.setitem(smoother.SEGMENT_CELLS, "cpu", cells)
+    transitions, likelihood, inputs = problem([np.inf, 1, 1, 3, 1, np.inf, 1, 2, 1], 3, 2.0)
+    found = torch.cat([s.posterior for s in lagged_marginals(*inputs, lag)], 1).T
+    for t, row in enumerate(found):
+        paths, weights = enumerate_paths(transitions[: t + lag + 1], likelihood[: t + lag + 1])
+        assert_allclose(row, np.bincount(paths[:, t], weights) / weights.sum())

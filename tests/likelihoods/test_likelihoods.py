@@ -5,14 +5,13 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skmanifold.likelihoods import LIKELIHOODS, Likelihood, Moments, Sample
-from skmanifold.likelihoods.correlated import Scores
 
 COUNTS = torch.arange(400, dtype=torch.float64)[:, None]
 
 
 def log_probability(likelihood, mean, variance, x=COUNTS):
     moments = Moments(*(torch.tensor([[value]], dtype=torch.float64) for value in (mean, variance)))
-    return Likelihood.log_probability(likelihood.for_decoding(1, moments), x, moments).numpy()[:, 0]
+    return Likelihood.log_probability(likelihood.doubting(moments), x, moments).numpy()[:, 0]
 
 
 def test_known_rates_give_the_textbook_distributions():
@@ -52,12 +51,3 @@ def test_noise_is_recovered(name, parameter, expected):
     activity = LIKELIHOODS[name].draw(mean, 0.3, rng)
     fitted = LIKELIHOODS[name].fit(Sample(activity, mean, 0 * mean, np.ones_like(mean)))
     assert_allclose(getattr(fitted, parameter), expected, rtol=0.1)
-
-
-def test_scores_never_read_a_later_bin_or_an_earlier_trial():
-    X = np.random.default_rng(0).poisson(2, (60, 4)).astype(float)
-    steps = np.where(np.arange(60) % 30, 1, np.inf)
-    scoring = Scores.fit(X, root=True)
-    whole = scoring(X, steps, scoring.rest())
-    assert_allclose(scoring(X[:20], steps[:20], scoring.rest()), whole[:20])
-    assert_allclose(scoring(X[30:], steps[30:], scoring.rest()), whole[30:])

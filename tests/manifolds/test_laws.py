@@ -98,7 +98,7 @@ def test_diffusion_has_its_variance_however_fine_the_step(variance):
 
 @pytest.mark.parametrize("scalar_first", [False, True])
 def test_rotations_agree_with_scipy(scalar_first):
-    a, b = Rotation.random(200, rng=0), Rotation.random(200, rng=1)
+    a, b = Rotation.random(200, 0), Rotation.random(200, rng=1)
     p, q = (rotation.as_quat(scalar_first=scalar_first) for rotation in (a, b))
     manifold = SO3(scalar_first)
     assert_allclose(manifold.distance(p, -q), (a.inv() * b).magnitude(), atol=1e-9)
@@ -118,6 +118,6 @@ def test_manifolds_clone():
 
 def test_long_tails_are_not_glitches():
     y = np.random.default_rng(0).laplace(size=(5000, 2)) ** 3
-    assert not Euclidean().glitches(y).any()
+    assert not Euclidean().outliers(y).any()
     y[[5, 70], [0, 1]] = 99999, -99999
-    assert np.flatnonzero(Euclidean().glitches(y)).tolist() == [5, 70]
+    assert np.flatnonzero(Euclidean().outliers(y)).tolist() == [5, 70]

@@ -4,7 +4,7 @@ import pytest
 import sklearn
 from scipy import signal
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 
 from skmanifold import ManifoldGPDecoder
@@ -52,3 +52,11 @@ def test_the_interval_covers_a_correlated_series_mean(correlation):
     noise = np.random.default_rng(0).standard_normal((400, 5000))
     series = signal.lfilter([1], [1, -correlation], noise, axis=1)
     assert 0.91 < np.mean([abs(values.mean()) < _margin(values) for values in series]) < 0.98
+
+
+def test_groups_are_never_split():
+    groups = np.arange(120) % 4
+    result = compare_decoders(
+        {"ridge": Ridge(1e-6)}, np.eye(4)[groups], 1.0 * groups, cv=4, groups=groups
+    )
+    assert result["error"][0] > 1

@@ -130,9 +130,9 @@ def test_lab_forms_of_the_input_change_nothing():
         X.astype("f4"),
     ):
         assert_allclose(model.fit(form, Y).predict(form), expected, atol=1e-4)
-    lost[::10], lost[5] = np.nan, 9999
+    lost[::10] = np.nan
     assert model.fit(X, lost).score(X, Y) > 0.97
-    assert model.set_aside_ == {"missing_labels": 30, "glitched_labels": 1}
+    assert model.set_aside_ == {"missing_labels": 30, "glitched_labels": 0}
     constant = model.fit(np.c_[X, np.zeros(300)], Y)
     assert_allclose(
         constant.predict(np.c_[X, np.full(300, 9)]), constant.predict(np.c_[X, np.zeros(300)])
@@ -168,3 +168,41 @@ def test_all_three_join_a_search_beside_ridge():
     search = GridSearchCV(Pipeline([("encode", NEFEncoder()), ("decode", RidgeCV())]), grid, cv=2)
     ridge, *others = search.fit(X, Y[:, 0]).cv_results_["mean_test_score"]
     assert ridge < 0.1 < 0.85 < min(others)
+
+
+def test_an_enclosing_networks_defaults_change_nothing():
+    model, outputs = NEFRegressor(60, random_state=0).fit(X, Y), []
+    for others in (False, True):
+        with nengo.Network(seed=0) as network:
+            if others:
+                network.config[nengo.Connection].transform = -1
+                network.config[nengo.Connection].learning_rule_type = nengo.PES()
+                network.config[nengo.Ensemble].noise = nengo.processes.WhiteNoise()
+            population = model.to_nengo(seed=0)
+            probe = nengo.Probe(population.output)
+        with nengo.Simulator(network, progress_bar=False) as simulator:
+            simulator.run(0.05)
+        outputs.append(simulator.data[probe])
+    assert_allclose(*outputs)
+
+
+@pytest.mark.parametrize("kind", [nengo.AdaptiveLIF(), nengo.LIF(tau_ref=0)], ids=repr)
+def test_an_export_that_cannot_match_says_so(kind):
+    with pytest.warns(UserWarning, match="will not match predict"):
+        NEFRegressor(20, neuron_type=kind).fit(X, Y).to_nengo()
+
+
+def test_neurons_that_never_fire_are_refused_as_nengo_refuses_them():
+    silent = {"radius": 10, "intercepts": nengo.dists.Uniform(0.5, 0.9)}
+    for model in (NEFRegressor(20, **silent), NeuronCountEstimator(max_neurons=200, **silent)):
+        with pytest.raises(ValueError, match="No neuron fires"):
+            model.fit(X, Y)
+
+
+@pytest.mark.parametrize(("n_columns", "degrees"), [(2, 2.0), (120, 1e6)])
+def test_a_line_through_long_tails_or_many_columns(n_columns, degrees):
+    rng = np.random.default_rng(0)
+    inputs = rng.standard_t(degrees, (1200, n_columns))
+    y = inputs @ rng.normal(size=n_columns)
+    model = NEFRegressor(400, random_state=rng).fit(inputs[:900], y[:900])
+    assert model.score(inputs[900:], y[900:]) > 0.95

@@ -109,3 +109,20 @@ def test_comparisons_and_populations(ring):
     assert (
         sweep.errors[0].mean() > sweep.ax_.lines[1].get_ydata()[0] == 0.1 > sweep.errors[-1].mean()
     )
+
+
+def test_a_map_has_no_dot_where_there_was_no_spike():
+    X, y = make_population("euclidean", 2000, 5, random_state=0)
+    X[:, 0] = np.arange(2000) % 400 == 0
+    decoder = ManifoldGPDecoder(prior="uniform", n_nodes=100).fit(X, y)
+    ax = plotting.TuningCurveDisplay.from_estimator(decoder, X, y, [0]).ax_
+    assert sorted(ax.collections[1].get_offsets().tolist()) == sorted(y[::400].tolist())
+
+
+def test_trials_are_drawn_end_to_end(ring):
+    X, y = ring[0].reshape(40, 50, -1), ring[1].reshape(40, 50)
+    decoder = ManifoldGPDecoder("circle", prior="brownian").fit(X, y)
+    for kind in ("TuningCurve", "Calibration", "Decoded"):
+        assert getattr(plotting, f"{kind}Display").from_estimator(decoder, X, y).figure_.axes
+    assert len(plotting.PosteriorDisplay.from_estimator(decoder, X[:3], y[:3]).mean) == 150
+    assert plotting.ActivityDisplay.from_estimator(decoder, X[:3]).figure_.axes

@@ -4,16 +4,16 @@ from numpy.testing import assert_allclose
 
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
+from skmanifold.inputs.timeline import Clock
 from skmanifold.manifolds import Circle, get_manifold
 from skmanifold.manifolds.grid import Grid
-from skmanifold.priors import Autoregressive, Brownian, Empirical, Occupancy
+from skmanifold.priors import Autoregressive, Brownian, Empirical, Markov, Occupancy, Prior
 from skmanifold.priors.motion import Motion
-from skmanifold.timeline import read_steps
 
 
 def motion(manifold, y, times=None):
     manifold = get_manifold(manifold)
-    labels, steps = manifold.read(y), read_steps(times, len(y))[0]
+    labels, steps = manifold.read(y), Clock(None).read(times, len(y))
     return Motion.summarise(Grid.cover(manifold, labels, 120), labels, steps, np.ones(len(y)), 3)
 
 
@@ -56,3 +56,16 @@ def test_the_empirical_prior_knows_which_way_a_track_is_run():
         for prior in ("brownian", Empirical())
     ]
     assert 1 - scores[1] < 0.5 * (1 - scores[0])
+
+
+def test_a_prior_of_the_users_is_the_one_that_decodes(ring):
+    class Stuck(Prior):
+        def fit(self, trajectory):
+            n = len(trajectory.grid.nodes)
+            return Markov(trajectory.grid, np.full(n, 1 / n), np.eye(n), jump=1e-9)
+
+    decoder = ManifoldGPDecoder("circle", prior=Stuck(), calibrate=False).fit(*ring[:2])
+    assert isinstance(decoder.prior_, Stuck)
+    assert np.ptp(decoder.predict(ring[2][:4])) < 1e-3
+    with pytest.raises(TypeError, match="abstract"):
+        type("Unfinished", (Prior,), {})()

@@ -16,7 +16,14 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from skmanifold import ManifoldGPDecoder, NEFEncoder, NEFRegressor, NeuronCountEstimator, Stream
+from skmanifold import (
+    ManifoldGPDecoder,
+    NEFEncoder,
+    NEFRegressor,
+    NeuronCountEstimator,
+    Posterior,
+    Stream,
+)
 from skmanifold.compose import ManifoldTargetRegressor
 from skmanifold.datasets import make_population
 from skmanifold.manifolds import Circle, Euclidean, Product
@@ -85,6 +92,11 @@ def midway(estimator, X, y):
     return stream, X[-10:]
 
 
+def believed(estimator):
+    estimator, X = fitted(estimator, *population())
+    return estimator.predict_posterior(X)[2:], X
+
+
 def searched():
     pipeline = make_pipeline(VarianceThreshold(), small(prior="uniform"))
     grid = {"manifoldgpdecoder__prior": ["occupancy", Empirical(n_states=20)]}
@@ -130,6 +142,9 @@ CASES = {
     "decoder_widened_gaussian": lambda: widened("gaussian"),
     "stream": lambda: midway(small(**CHAIN), *population()),
     "stream_gaussian": lambda: midway(small(prior="autoregressive"), *population()),
+    "stream_lagged": lambda: midway(small(prior="brownian", lag=2), *population()),
+    "posterior": lambda: believed(small(**CHAIN)),
+    "posterior_gaussian": lambda: believed(small(prior="autoregressive")),
     "search": searched,
     "comparison": compared,
     "encoder": lambda: fitted(NEFEncoder(20, random_state=0), *population()),
@@ -160,6 +175,8 @@ def answers(saved, X):
     if isinstance(saved, Stream):
         bins = [saved.step(x) for x in X]
         return {"expected": [b.mean for b in bins], "std": [b.std for b in bins]}
+    if isinstance(saved, Posterior):
+        return {"expected": saved.mean, "std": saved.std, "elbo": saved.elbo}
     found = {"expected": (getattr(saved, "predict", None) or saved.transform)(X)}
     if isinstance(saved, ManifoldGPDecoder):
         gappy = np.where(np.eye(*X.shape, dtype=bool), np.nan, X)

@@ -1,0 +1,51 @@
+"""Where tensors live and how precise they are, whatever torch's global settings say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from skmanifold.memo import Memo
+from skmanifold.persistence.plain import saved_as, transient
+from skmanifold.threads import serial_blas
+
+
+@saved_as("backend")
+@dataclass(frozen=True)
+class Backend:
+    """If `rough`, a scan stops once the likely states agree that well: enough to choose by."""
+
+    double: bool = False
+    rough: float = 0.0
+    device: str = transient(default="cpu")
+    verbose: bool = transient(default=False)
+    #: What has been put on the device, for the models that share it.
+    memo: Memo = transient(default_factory=Memo)
+
+    @cached_property
+    def like(self) -> Tensor:
+        """An empty tensor to make others from."""
+        dtype = torch.float64 if self.double else torch.float32
+        return torch.empty(0, dtype=dtype, device=torch.device(self.device))
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """Keep float32 products exact, though the caller has traded theirs for speed."""
+    backends: Any = torch.backends
+    products = backends.mkldnn.matmul, backends.cuda.matmul
+    lowered = [(p, p.fp32_precision) for p in products if p.fp32_precision in ("bf16", "tf32")]
+    with serial_blas(), torch.autocast("cpu", enabled=False):
+        try:
+            for product, _ in lowered:
+                product.fp32_precision = "ieee"
+            yield
+        finally:
+            for product, precision in lowered:
+                product.fp32_precision = precision

@@ -1,0 +1,119 @@
+"""One call that decodes: from the user's rows, by way of their mode, to a distribution for each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skmanifold.backend import Backend, own_settings
+from skmanifold.decoder.fitted import Fitted
+from skmanifold.decoder.methods.base import Follower, Model
+from skmanifold.decoder.modes import Mode, check_pace, find_exposure, timed_mode
+from skmanifold.decoder.ordering import find_stride
+from skmanifold.emissions.emission import Windows
+from skmanifold.inputs.activity import Rows
+from skmanifold.inputs.labels import warn_set_aside
+from skmanifold.inputs.timeline import Clock
+from skmanifold.monitor import Monitor, Norms, Screened
+from skmanifold.monitor.order import MOST_PAIRS, Order
+from skmanifold.monitor.scale import MOST_ROWS, Scale
+from skmanifold.posteriors.base import Marginals
+from skmanifold.priors import Prior
+from skmanifold.rows import dense, spread
+
+# Inputs up to this many rows times nodes are decoded in float64, and larger ones in float32.
+SMALL = 2**17
+# Fewer rows than this do not show how long their bins are.
+FEWEST_STAMPS = 4
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """A fit, and what the call asks of it. A `prior` or `exposure` of None was not given."""
+
+    fitted: Fitted
+    norms: Norms
+    clock: Clock
+    prior: Prior | None
+    inference: str
+    lag: int | None
+    exposure: float | None
+    device: str
+    verbose: bool
+
+    @own_settings()
+    def decode(self, rows: Rows) -> Marginals:
+        steps, exposure = rows.steps(self.clock), self._exposure(rows)
+        mode = self._mode(rows, steps, exposure)
+        if self.prior is None and self.norms.order and self.fitted.reserve and mode.stride > 1:
+            model = self.fitted.safest(self.inference, mode, self.device)
+        else:
+            model = self.fitted.under(self.prior, self.inference, mode, self.device)
+        if not mode.timed:
+            steps = steps * mode.stride
+
+        double = len(steps) <= 64 or len(steps) * len(model.dynamics.grid.nodes) <= SMALL
+        monitor = Monitor.start(self.norms, exposure)
+        screened = Screened.inspect(rows.X, steps, monitor, double, causal=self.lag is not None)
+        warn_set_aside(screened.set_aside)
+        recording = Windows(model.emission, screened, steps, self.lag)
+        backend = Backend(double, device=self.device, verbose=self.verbose)
+        return model.smooth(recording, steps, self.lag, backend)
+
+    @own_settings()
+    def follow(self) -> tuple[Model, Follower]:
+        """For a stream."""
+        mode = Mode(self.lag or 0, self.exposure or 1.0)
+        model = self.fitted.under(self.prior, self.inference, mode, self.device)
+        return model, model.inference.follow(
+            model, self.lag or 0, Backend(True, device=self.device)
+        )
+
+    def _activity(self, rows: Rows, index: np.ndarray, exposure: float = 1.0) -> np.ndarray:
+        """Of some rows, without those that are extreme unless most are."""
+        activity = self.norms.screen.read(dense(rows.X[index]), exposure=exposure)
+        extreme = self.norms.screen.extreme(activity, exposure)
+        activity[extreme & (extreme.mean() < 0.5)] = np.nan
+        return activity
+
+    def _exposure(self, rows: Rows) -> float:
+        """As given, or as the stamps and the counts together show. Warns of another unit."""
+        scale, exposure, n_rows = self.norms.scale, self.exposure, rows.X.shape[0]
+        activity = self._activity(rows, spread(n_rows, MOST_ROWS), exposure or 1.0)
+        pace = self.clock.pace(rows.stamps) if n_rows >= FEWEST_STAMPS else None
+        if exposure is None:
+            summed = scale is not None and self.norms.screen.counts
+            ratio = scale.ratio(Scale.measure(activity)) if scale and summed and pace else None
+            exposure = find_exposure(self.clock, pace, ratio)
+        else:
+            check_pace(self.clock, pace, exposure)
+        if scale:
+            scale.check(activity, exposure)
+        return float(exposure)
+
+    def _mode(self, rows: Rows, steps: np.ndarray, exposure: float) -> Mode:
+        """Rows are taken to be in order, unless their stamps or their activity show otherwise."""
+        order, temporal = self.norms.order, (self.prior or self.fitted.model.dynamics).temporal
+        if not temporal or not self.fitted.reserve:
+            return Mode(self.lag if temporal else self.fitted.lag, exposure)
+        if rows.stamps is not None:
+            return timed_mode(steps, self.clock, self.lag, exposure)
+        if self.lag is not None:
+            return Mode(self.lag, exposure)
+        if np.isinf(steps).all():
+            return Mode(None, exposure, stride=np.inf)
+        if order is None or self.prior or exposure != 1 or rows.trials.lengths is not None:
+            return Mode(None, exposure)
+        return Mode(None, exposure, stride=self._stride(rows, order))
+
+    def _stride(self, rows: Rows, order: Order) -> float:
+        first = spread(rows.X.shape[0] - 1, MOST_PAIRS)
+        if not order.is_rough(self._activity(rows, first), self._activity(rows, first + 1)):
+            return 1.0
+        index, steps = order.sample(rows.X.shape[0])
+        monitor = Monitor.start(self.norms, 1.0)
+        bins = Screened.inspect(rows.X[index], steps, monitor, False, False).take(
+            slice(0, len(index))
+        )
+        return find_stride(self.fitted, order, bins, steps, self.device)

@@ -1,0 +1,1 @@
+"""From training rows to a model: folds, the search for settings, and calibration."""

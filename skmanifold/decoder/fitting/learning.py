@@ -1,0 +1,166 @@
+"""The course of a fit: the curves, the nodes, the settings, the model, and its calibration."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skmanifold.decoder.checks import Parameters
+from skmanifold.decoder.fitted import Fitted
+from skmanifold.decoder.fitting import steering
+from skmanifold.decoder.fitting.arrival import are_independent
+from skmanifold.decoder.fitting.builder import ModelBuilder, Settings
+from skmanifold.decoder.fitting.plain import PlainFit
+from skmanifold.decoder.fitting.search import Search
+from skmanifold.decoder.fitting.training import Fold, Training
+from skmanifold.decoder.methods.base import Model, Run
+from skmanifold.decoder.reserve import HeldOut, LabelledRows, Resampling
+from skmanifold.decoder.resolution import Resolution
+from skmanifold.inputs.activity import snapshot
+from skmanifold.inputs.screen import Screen
+from skmanifold.manifolds.grid import DEFAULT_NODES, Grid
+from skmanifold.monitor import Norms
+from skmanifold.monitor.gain import GainLimits
+from skmanifold.monitor.order import Order
+from skmanifold.monitor.scale import Scale
+from skmanifold.monitor.silence import SilenceLimits
+from skmanifold.priors import Brownian
+from skmanifold.priors.motion import Motion, count_visits
+from skmanifold.tuning.unseen import Unseen
+
+# The training steps are summarised for autoregressive priors up to this order, at least.
+KEPT_ORDER = 4
+# Bins are never taken to be so short that the recording holds fewer ordinary ones than this.
+FEWEST_SPANS = 200
+
+
+class Learned(NamedTuple):
+    """What decoding needs, and the settings with the candidates that were tried beside them."""
+
+    fitted: Fitted
+    norms: Norms
+    unseen: Unseen | None
+    settings: Settings
+    candidates: list[dict[str, Any]]
+
+
+def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned:
+    grid = _cover(training, parameters, parameters.n_nodes)  # first, as it may be refused
+    plain, prior = PlainFit.of(training, parameters), parameters.prior
+    if plain.manifold is not training.manifold:
+        training = replace(training, manifold=plain.manifold)
+        grid = _cover(training, parameters, parameters.n_nodes)
+    motion, resolution, span = _place_nodes(training, plain, grid, parameters)
+    builder, span = (
+        ModelBuilder(training, plain, motion, resolution, parameters),
+        min(span, steering.MOST_SPAN),
+    )
+
+    if prior is None or prior.learns_states:
+        folds = training.folds(
+            min(span, steering.SEARCH_SPAN) * steering.SEARCH_ROWS, steering.SEARCH_RUNS
+        )
+        search = Search(builder, folds)
+        (settings, trial), candidates = search.run(prior), search.candidates()
+    else:
+        settings = trial = Settings(prior, next(iter(plain.noise.likelihoods)), **parameters.fixed)
+        folds = training.joined(
+            training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
+        )
+        candidates = []
+    folds = folds * parameters.calibrate
+    model = _calibrated(builder, builder.model(settings, training.whole), trial, folds)
+    fitted = Fitted(
+        model,
+        parameters.lag,
+        builder.on_labels(settings, training.whole),
+        motion,
+        resolution,
+        builder.inferences,
+        _reserve(builder, trial, folds, span),
+        Resampling(sequential=not are_independent(training, motion)),
+    )
+    table, activity, counts = (
+        plain.table(training.weights),
+        training.activity,
+        plain.likelihood.counts,
+    )
+    norms = Norms(
+        replace(screen, counts=counts),
+        Scale.measure(activity),
+        GainLimits.fit(table, activity) if counts else None,
+        SilenceLimits.fit(table, activity, counts),
+        Order.fit(builder.history, activity, training.steps)
+        if prior is None and model.dynamics.temporal
+        else None,
+    )
+    unseen = Unseen.fit(plain.curves, plain.bases.inducing, plain.likelihood)
+    return Learned(
+        fitted,
+        norms,
+        unseen,
+        replace(settings, prior=settings.prior.settled(model.dynamics)),
+        candidates,
+    )
+
+
+def _cover(training: Training, parameters: Parameters, n_nodes: int | None) -> Grid:
+    grid = Grid.cover(training.manifold, training.labels[training.labelled], n_nodes)
+    brings_states = parameters.prior is not None and parameters.prior.learns_states
+    if parameters.fixed.get("inference") == "grid" and not (brings_states or grid.covers_manifold):
+        raise ValueError(
+            f"inference='grid' needs nodes that cover the manifold, and y has {grid.dimension} "
+            f"dimensions where the limit is {max(DEFAULT_NODES)}. Pass 'gaussian' or 'auto'."
+        )
+    return grid
+
+
+def _place_nodes(
+    training: Training, plain: PlainFit, grid: Grid, parameters: Parameters
+) -> tuple[Motion, Resolution, int]:
+    """The labels' steps on nodes that are fine enough, and how many bins make an ordinary one."""
+    prior, path = (
+        parameters.prior or Brownian(),
+        (training.labels, training.steps, training.weights),
+    )
+    resolution = Resolution.measure(
+        plain.likelihood, plain.curves, grid, training.labels[training.labelled]
+    )
+    motion = Motion.summarise(grid, *path, max(KEPT_ORDER, prior.n_lags))
+    span = resolution.span(motion.step_variance, len(training.labelled) // FEWEST_SPANS)
+    motion = motion.over(span, *path)
+    on_a_line = grid.dimension == 1 and parameters.fixed.get("inference") != "gaussian"
+    free = on_a_line and parameters.n_nodes is None
+    if free and (finer := resolution.nodes_needed(prior.walk(motion))) > len(grid.nodes):
+        grid = _cover(training, parameters, finer)
+        visits = count_visits(grid, training.labels, training.weights)
+        motion = replace(motion, grid=grid, visits=visits)
+    return motion, resolution, span
+
+
+def _calibrated(builder: ModelBuilder, model: Model, trial: Settings, folds: list[Fold]) -> Model:
+    if not folds:
+        return model
+    training, runs = builder.training, []
+    for fold in folds:
+        blind, scored = builder.model(trial, fold), np.flatnonzero(training.weights[fold.rows])
+        runs.append(
+            Run(
+                blind, builder.held_out(blind, fold), fold.steps, training.labels[fold.rows], scored
+            )
+        )
+    calibration = model.inference.calibrate(runs, builder.parameters.lag, builder.backend)
+    return replace(model, calibration=calibration)
+
+
+def _reserve(builder: ModelBuilder, trial: Settings, folds: list[Fold], span: int) -> list[HeldOut]:
+    training, reserve = builder.training, []
+    most = min(span * steering.RESERVE_ROWS, steering.RESERVE_VALUES // training.activity.shape[1])
+    for fold in folds:
+        parts = training.activity[fold.rows], fold.steps, training.labels[fold.rows]
+        rows = LabelledRows(*parts, training.weights[fold.rows] > 0).shortened(most // len(folds))
+        rows = rows._replace(activity=snapshot(rows.activity))
+        reserve.append(HeldOut(rows, builder.model(trial, fold), builder.on_labels(trial, fold)))
+    return reserve

@@ -1,0 +1,1 @@
+"""The inference methods: each runs a model, follows a stream, and calibrates what it gives."""

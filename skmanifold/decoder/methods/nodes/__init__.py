@@ -1,0 +1,55 @@
+"""Exact inference on the prior's states."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from skmanifold.backend import Backend
+from skmanifold.decoder.methods.base import Inference, Model, Run
+from skmanifold.decoder.methods.honesty import Honesty
+from skmanifold.decoder.methods.nodes.calibration import Blurs, NodeFamily
+from skmanifold.decoder.methods.nodes.follower import NodeFollower
+from skmanifold.emissions.base import Recording
+from skmanifold.persistence.plain import saved_as
+from skmanifold.posteriors.calibration import Calibration, Slip
+from skmanifold.posteriors.nodes import NodeMarginals
+from skmanifold.posteriors.readout import Readout
+from skmanifold.posteriors.smoother import Smoothed, Smoother
+
+
+@saved_as("node_inference")
+@dataclass(frozen=True)
+class NodeInference(Inference):
+    """The `slip` is for walks on the nodes, whose rows share the error of a tuning curve."""
+
+    slip: Slip | None = None
+    honesty: Honesty = field(default_factory=lambda: Honesty(widths=(-4.0, 6.0), tails=(0.0, 0.75)))
+    blurs: Blurs = field(default_factory=Blurs)
+    name: ClassVar[str] = "grid"
+
+    def smooth(
+        self,
+        model: Model,
+        recording: Recording,
+        steps: np.ndarray,
+        lag: int | None,
+        backend: Backend,
+    ) -> NodeMarginals:
+        smoother = Smoother(model.emission, model.dynamics, backend)
+        readout = Readout(model.dynamics, model.calibration, backend)
+        return NodeMarginals(Smoothed(smoother, recording, steps, lag), readout)
+
+    def follow(self, model: Model, lag: int, backend: Backend) -> NodeFollower:
+        smoother = Smoother(model.emission, model.dynamics, backend)
+        return NodeFollower(smoother, Readout(model.dynamics, model.calibration, backend), lag, [])
+
+    def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
+        decoded = [self.smooth(run.model, run.bins, run.steps, lag, backend) for run in runs]
+        found, dynamics = (
+            self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0),
+            runs[0].model.dynamics,
+        )
+        return found._replace(slip=self.slip if dynamics.temporal and dynamics.on_nodes else None)

@@ -1,0 +1,107 @@
+"""The interface of a term of the log-likelihood, and what a term reads."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skmanifold.likelihoods import Moments
+from skmanifold.persistence.plain import saved_as
+from skmanifold.tuning.curves import Curves
+
+
+@saved_as("bins")
+class Bins(NamedTuple):
+    """Rows of screened activity, in which NaN is missing.
+
+    `scores` and `coming` are from the population's `History`; `coming` is None where a row may not
+    see ahead. A row in which the whole population paused or burst is missing from all of those,
+    and has its counts in `surges`, which is zero elsewhere.
+    """
+
+    activity: np.ndarray
+    scores: np.ndarray | None = None
+    coming: np.ndarray | None = None
+    surges: np.ndarray | None = None
+
+    def take(self, rows: slice | np.ndarray) -> Bins:
+        return Bins._make(None if part is None else part[rows] for part in self)
+
+
+class Recording(Protocol):
+    """Bins that can be taken a range at a time."""
+
+    def take(self, rows: slice) -> Bins: ...
+
+
+class Places:
+    """Points in the kernel's coordinates. Terms that share tuning curves read them only once."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.points = points
+        self._read: dict[int, tuple[Curves, Moments]] = {}
+
+    def moments(self, curves: Curves) -> Moments:
+        if id(curves) not in self._read:
+            self._read[id(curves)] = curves, curves.moments(self.points)
+        return self._read[id(curves)][1]
+
+
+class Weights(NamedTuple):
+    """Blocks of (states, features) for a term's `features` and `rare_features`, and a constant."""
+
+    linear: list[Tensor]
+    constant: Tensor | float = 0.0
+    rare: tuple[Tensor, ...] = ()
+
+
+class Term(ABC):
+    """log p(bin | state) = features(bin) · weights(state) + log_base(bin)."""
+
+    @abstractmethod
+    def features(self, bins: Bins, like: Tensor) -> list[Tensor]:
+        """Blocks of (rows, features). NaN counts as zero."""
+
+    @abstractmethod
+    def weights(self, states: Places) -> Weights:
+        """What multiplies the features in each state."""
+
+    def rare_features(self, bins: Bins, like: Tensor) -> list[Tensor]:
+        """Further blocks, which are zero unless some activity is missing.
+
+        The last term that has any may leave them out where they are zero.
+        """
+        return []
+
+    def log_base(self, bins: Bins) -> float:
+        """The part that no state changes."""
+        return 0.0
+
+    def settled(self, states: Places) -> Self:
+        """Ready for these states, where what it needs to compute depends on them."""
+        return self
+
+    def exposed(self, exposure: float, smear: np.ndarray | float = 0.0) -> Self:
+        """For bins of another length, and curves that are less sure by the variance `smear`."""
+        raise NotImplementedError(f"{type(self).__name__} holds only for the bins of training.")
+
+    def near(self, bins: Bins, points: Places) -> tuple[Tensor | float, Tensor | float]:
+        """For Gaussian inference: its value at each row's 2d + 1 sigma points, and the Gram matrix
+        of the whitened differences in the tuning curves between opposite points."""
+        raise NotImplementedError(f"{type(self).__name__} holds only at a chain's states.")
+
+
+def tensor(values: np.ndarray, like: Tensor) -> Tensor:
+    """Without a copy where that can be."""
+    writable = values if values.flags.writeable else values.copy()
+    return torch.from_numpy(writable).to(like.device, like.dtype)
+
+
+def across(values: Tensor) -> Tensor:
+    """From (rows, 2d + 1, units) to the differences between opposite sigma points."""
+    d = values.shape[1] // 2
+    return values[:, 1 : d + 1] - values[:, d + 1 :]

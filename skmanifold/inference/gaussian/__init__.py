@@ -1,0 +1,1 @@
+"""Inference with one Gaussian in the tangent space of each row."""

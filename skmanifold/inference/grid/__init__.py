@@ -1,0 +1,1 @@
+"""Exact inference on a finite set of states."""

@@ -1,0 +1,1 @@
+"""Reading what users give. Every estimator, score and stream reads through here."""

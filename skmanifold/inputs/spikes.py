@@ -1,0 +1,75 @@
+"""Spike trains as labs keep them, and when they were recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from skmanifold.inputs.timeline import check_times
+
+# The time before the first spike or after the last was not recorded if it is this many times the
+# population's longest silence, where there are enough spikes to know that by.
+LONGEST_WAITS, FEWEST_SPIKES = 5, 100
+TRACES = (
+    "spike_times must hold each unit's spike times, and this looks like traces or counts with a "
+    "value for each frame. Those are X already: pass them to fit, with their stamps as times."
+)
+
+
+def _units(spike_times: Any) -> list[Any]:
+    if not isinstance(spike_times, Mapping):
+        if hasattr(spike_times, "columns") or hasattr(spike_times, "t"):
+            raise ValueError(TRACES)
+        return list(spike_times)
+    keys = list(spike_times.keys())
+    numbered = all(str(key).lstrip("-").removesuffix(".0").isdigit() for key in keys)
+    return [spike_times[key] for key in (sorted(keys, key=float) if numbered else keys)]
+
+
+def read_trains(spike_times: Any, frames: np.ndarray | None = None) -> list[np.ndarray]:
+    """Each unit's spikes. Numbered units are in the order of their numbers, as pynapple has them.
+
+    `frames` are the stamps of any tracking.
+    """
+    units, trains = _units(spike_times), []
+    for unit in units:
+        # A pynapple series keeps its stamps in `t`.
+        stamps = unit.compressed() if np.ma.isMaskedArray(unit) else getattr(unit, "t", unit)
+        trains.append(check_times(stamps, name="Each unit in spike_times"))
+    if len(trains) > 1 and len({len(train) for train in trains}) == 1 and len(trains[0]) > 2:
+        values = np.array(trains)
+        sampled = all(hasattr(unit, "t") and hasattr(unit, "d") for unit in units)
+        in_frames = frames is not None and (
+            len(frames) in values.shape or np.ptp(values) < np.ptp(frames) / 3
+        )
+        if (values == values[0]).all() if sampled else in_frames and (np.diff(values) < 0).any():
+            raise ValueError(TRACES)
+    return trains
+
+
+def recorded(
+    spike_times: Any, trains: list[np.ndarray], starts: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
+    """Which of these bins lie wholly in time that was recorded."""
+    spikes = np.sort(np.concatenate([*trains, []]))
+    holders = [spike_times] if hasattr(spike_times, "time_support") else _units(spike_times)
+    inside = np.zeros(len(starts), dtype=bool) | (not holders)
+    for holder in holders:
+        epochs = np.array(
+            getattr(getattr(holder, "time_support", None), "values", [[-np.inf, np.inf]])
+        )
+        if len(epochs):
+            # Unless it is told, pynapple takes the recording to run from one spike to another.
+            ends = epochs.reshape(-1)
+            ends[[0, -1]] = np.where(
+                np.isin(ends[[0, -1]], spikes), [-np.inf, np.inf], ends[[0, -1]]
+            )
+            epoch = np.searchsorted(epochs[:, 0], starts, "right") - 1
+            inside |= (epoch >= 0) & (stops <= epochs[epoch, 1])
+    if len(spikes) >= FEWEST_SPIKES:
+        wait = LONGEST_WAITS * np.diff(spikes).max()
+        inside &= (starts >= spikes[0]) | (spikes[0] - starts[0] <= wait)
+        inside &= (stops <= spikes[-1]) | (stops[-1] - spikes[-1] <= wait)
+    return inside

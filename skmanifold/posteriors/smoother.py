@@ -1,0 +1,116 @@
+"""Weights on a model's states: worked out a segment at a time, or kept from a stream."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skmanifold.backend import Backend, own_settings
+from skmanifold.emissions.at_states import StateLikelihood
+from skmanifold.emissions.base import Bins, Places, Recording
+from skmanifold.emissions.emission import Emission
+from skmanifold.inference.grid.lag import lagged_marginals
+from skmanifold.inference.grid.paths import sample_paths
+from skmanifold.inference.grid.smoother import LogLikelihood, Segment
+from skmanifold.inference.grid.transition import Moves
+from skmanifold.persistence.plain import saved_as, transient
+from skmanifold.priors import Dynamics
+
+#: Weights of up to this many rows times states are kept, and more are worked out anew each time.
+KEPT_CELLS = 2**23
+
+
+@saved_as("smoother")
+@dataclass(frozen=True)
+class Smoother:
+    """An emission and dynamics, with the tensors that they become on a backend."""
+
+    emission: Emission
+    dynamics: Dynamics
+    backend: Backend
+
+    @cached_property
+    def states(self) -> Places:
+        points = self.dynamics.coordinates(self.emission.plain.curves.kernel)
+        return Places(self.backend.like.double().new_tensor(points))
+
+    @cached_property
+    def likelihood(self) -> StateLikelihood:
+        return StateLikelihood(self.emission, self.states, self.backend.like)
+
+    @cached_property
+    def moves(self) -> Moves:
+        dynamics, backend = self.dynamics, self.backend
+        # Moves hold their dynamics, so no other object can take that id.
+        return backend.memo.once(id(dynamics), lambda: Moves(dynamics, backend.like, backend.rough))
+
+
+@saved_as("smoothed")
+@dataclass(frozen=True)
+class Smoothed:
+    """The weights of a recording's rows, each given `lag` later rows or all of them."""
+
+    smoother: Smoother
+    recording: Recording
+    steps: np.ndarray
+    lag: int | None
+    _kept: list[Segment] = transient(default_factory=list)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.steps)
+
+    @property
+    def _observed(self) -> LogLikelihood:
+        likelihood, take = self.smoother.likelihood, self.recording.take
+        return LogLikelihood(likelihood.weights, lambda rows: likelihood.features(take(rows)))
+
+    def segments(self) -> Iterator[Segment]:
+        """Not to be changed in place."""
+        # The settings span the yields, and so cover what a posterior does with each segment.
+        with own_settings():
+            yield from self._kept or self._run()
+
+    def _run(self) -> Iterator[Segment]:
+        moves, verbose, found = self.smoother.moves, self.smoother.backend.verbose, []
+        with tqdm(total=self.n_rows, desc="decoding", unit="bin", disable=not verbose) as bar:
+            for segment in lagged_marginals(self._observed, self.steps, moves, self.lag):
+                bar.update(segment.posterior.shape[1])
+                found += [segment] * (self.n_rows * len(moves.initial) <= KEPT_CELLS)
+                yield segment
+        self._kept[:] = found
+
+    def log_base(self) -> float:
+        """What the segments' log-probabilities lack."""
+        return self.smoother.likelihood.log_base(self.recording, self.n_rows)
+
+    def paths(self, n: int, rng: np.random.Generator) -> np.ndarray | None:
+        """Drawn states, (rows, draws), if the rows have a joint distribution that couples them."""
+        if self.lag is not None or not self.smoother.dynamics.temporal:
+            return None
+        with own_settings():
+            return sample_paths(self._observed, self.steps, self.smoother.moves, n, rng)
+
+
+@saved_as("streamed")
+@dataclass
+class Streamed:
+    """The weights of one bin of a stream."""
+
+    smoother: Smoother
+    bins: Bins
+    segment: Segment
+    n_rows = 1
+
+    def segments(self) -> Iterator[Segment]:
+        yield self.segment
+
+    def log_base(self) -> float:
+        return self.smoother.likelihood.log_base(self.bins, 1)
+
+    def paths(self, n: int, rng: np.random.Generator) -> None:
+        return None

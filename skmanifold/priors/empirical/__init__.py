@@ -1,0 +1,87 @@
+"""A Markov chain learned from the labels' own motion."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from skmanifold.options import check_number
+from skmanifold.priors.base import Prior
+from skmanifold.priors.empirical.chain import Chain
+from skmanifold.priors.empirical.states import States, default_states, make_states
+from skmanifold.priors.trajectory import Trajectory
+from skmanifold.tuning.sites import Sites
+
+MAX_STATES = 20_000
+# The default size of motion with a thousand rows, from which it grows to a limit.
+MOTION, MOST_MOTION = 0.15, 0.5
+# The size of the slow components, where they are tried.
+SLOW_STATE = 0.25
+# Chains are compared with at most this many states, at a fraction of the cost.
+TRIAL_STATES = 400
+
+
+class Empirical(Prior):
+    """A chain over states that the training labels passed through.
+
+    A state is a label together with how it was moving. Transitions are counted from consecutive
+    rows, so they know the walls, the pauses and the momentum. Tuning curves are functions of the
+    whole state. Sizes are shares of the labels' own spread, and 0 leaves a part out.
+
+    Parameters
+    ----------
+    motion : float, optional
+        The size of the velocity in the state. Acceleration and the nearby path go with it. The
+        default grows with the number of training rows.
+    slow_state : float, optional
+        The size of two slow components of the activity that the labels do not explain. By default
+        it is chosen on held-out blocks of the training rows.
+    n_states : int, optional
+        The default grows with the number of training rows.
+    """
+
+    learns_states: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        motion: float | None = None,
+        slow_state: float | None = None,
+        n_states: int | None = None,
+    ) -> None:
+        self.motion = motion
+        self.slow_state = slow_state
+        self.n_states = n_states
+
+    def check(self) -> None:
+        for name in ("motion", "slow_state"):
+            check_number(f"Empirical's {name}", getattr(self, name), also=[None])
+        check_number(
+            "Empirical's n_states", self.n_states, 2, MAX_STATES, integer=True, also=[None]
+        )
+
+    def _states(self, trajectory: Trajectory) -> States:
+        settings = self.motion or 0, self.slow_state or 0, self.n_states
+        return trajectory.memo.once(self.key, lambda: make_states(trajectory, *settings))
+
+    def sites(self, trajectory: Trajectory) -> Sites:
+        return self._states(trajectory).sites
+
+    def fit(self, trajectory: Trajectory) -> Chain:
+        return Chain.count(self._states(trajectory), trajectory)
+
+    def for_trial(self, n_rows: int) -> Self:
+        first = {
+            "motion": round(float(np.minimum(MOST_MOTION, MOTION * np.cbrt(n_rows / 1000))), 2),
+            "n_states": min(TRIAL_STATES, default_states(n_rows)),
+            "slow_state": 0.0,
+        }
+        unset = {name: value for name, value in first.items() if getattr(self, name) is None}
+        return clone(self).set_params(**unset)
+
+    def variations(self, trial: Self) -> list[Self]:
+        return [clone(trial).set_params(slow_state=SLOW_STATE)] * (self.slow_state is None)
+
+    def in_full(self, trial: Self, n_rows: int) -> Self:
+        return clone(trial).set_params(n_states=self.n_states or default_states(n_rows))
