@@ -46,7 +46,7 @@ class Decoding:
     def decode(self, rows: Rows) -> Marginals:
         steps, exposure = rows.steps(self.clock), self._exposure(rows)
         mode = self._mode(rows, steps, exposure)
-        if self.prior is None and self.norms.order and self.fitted.reserve and mode.stride > 1:
+        if self.prior is None and self.norms.order and mode.stride > 1:
             model = self.fitted.safest(self.inference, mode, self.device)
         else:
             model = self.fitted.under(self.prior, self.inference, mode, self.device)
@@ -62,13 +62,18 @@ class Decoding:
         return model.smooth(recording, steps, self.lag, backend)
 
     @own_settings()
-    def follow(self) -> tuple[Model, Follower]:
-        """For a stream."""
-        mode = Mode(self.lag or 0, self.exposure or 1.0)
+    def follow(self, timed: bool) -> tuple[Model, Follower]:
+        """For a stream whose bins come with stamps, or without."""
+        exposure, lag = self.exposure or 1.0, self.lag or 0
+        mode = Mode(lag, exposure, float(self.clock.rounded(np.array(exposure))) if timed else 1.0)
+        mode = mode if self._calibrates_order else Mode(self.fitted.lag, exposure)
         model = self.fitted.under(self.prior, self.inference, mode, self.device)
-        return model, model.inference.follow(
-            model, self.lag or 0, Backend(True, device=self.device)
-        )
+        return model, model.inference.follow(model, lag, Backend(True, device=self.device))
+
+    @property
+    def _calibrates_order(self) -> bool:
+        """Whether the lag and the steps matter, and there is a reserve to try them on."""
+        return bool(self.fitted.reserve) and (self.prior or self.fitted.model.dynamics).temporal
 
     def _activity(self, rows: Rows, index: np.ndarray, exposure: float = 1.0) -> np.ndarray:
         """Of some rows, without those that are extreme unless most are."""
@@ -83,9 +88,8 @@ class Decoding:
         activity = self._activity(rows, spread(n_rows, MOST_ROWS), exposure or 1.0)
         pace = self.clock.pace(rows.stamps) if n_rows >= FEWEST_STAMPS else None
         if exposure is None:
-            summed = scale is not None and self.norms.screen.counts
-            ratio = scale.ratio(Scale.measure(activity)) if scale and summed and pace else None
-            exposure = find_exposure(self.clock, pace, ratio)
+            ratio = scale.ratio(Scale.measure(activity)) if scale and pace else None
+            exposure = find_exposure(self.clock, pace, ratio, self.norms.screen.counts)
         else:
             check_pace(self.clock, pace, exposure)
         if scale:
@@ -94,15 +98,15 @@ class Decoding:
 
     def _mode(self, rows: Rows, steps: np.ndarray, exposure: float) -> Mode:
         """Rows are taken to be in order, unless their stamps or their activity show otherwise."""
-        order, temporal = self.norms.order, (self.prior or self.fitted.model.dynamics).temporal
-        if not temporal or not self.fitted.reserve:
-            return Mode(self.lag if temporal else self.fitted.lag, exposure)
+        if not self._calibrates_order:
+            return Mode(self.fitted.lag, exposure)
         if rows.stamps is not None:
             return timed_mode(steps, self.clock, self.lag, exposure)
         if self.lag is not None:
             return Mode(self.lag, exposure)
         if np.isinf(steps).all():
             return Mode(None, exposure, stride=np.inf)
+        order = self.norms.order
         if order is None or self.prior or exposure != 1 or rows.trials.lengths is not None:
             return Mode(None, exposure)
         return Mode(None, exposure, stride=self._stride(rows, order))

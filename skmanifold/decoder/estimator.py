@@ -71,7 +71,8 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         The most nodes in all, up to 250,000, and 10,000 on one line, circle or sphere.
     calibrate : bool, default=True
         Whether to reshape the posterior if its regions are not honest on held-out blocks. The
-        decoder then keeps a bounded sample of those rows, to calibrate other modes on.
+        decoder then keeps a bounded sample of those rows, to calibrate other modes on and to tell
+        when new rows are out of order.
     device : str, default="cpu"
         "cpu", "cuda" or "cuda:N". A fitted model holds no tensors, so it can be changed later.
     verbose : bool, default=False
@@ -111,7 +112,8 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         How the posterior of `predict` is reshaped. `power` 1 and `tail` 0, with the rest None, is
         no change.
     candidates_ : list of dict
-        The settings that were tried, each with its mean `error` on `n_folds` held-out blocks.
+        The settings that were tried, each with its mean `error` on `n_folds` held-out blocks. Where
+        columns differ in unit, it is in units of their spread.
     set_aside_ : dict
         How many "missing_labels", "glitched_labels", "artefact_bins", "constant_units" and
         "missing_values" training passed over.
@@ -384,9 +386,10 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         """
         check_is_fitted(self)
         decoding = self._decoding(prior, exposure)
-        model, follower = decoding.follow()
+        model, untimed = decoding.follow(timed=False)
+        timed = untimed if exposure in (None, 1) else decoding.follow(timed=True)[1]
         units = self.n_features_in_, self._unit_names, self.likelihood_
         setup = Setup(
             model.emission, self._clock, decoding.lag or 0, self._flat, *units, exposure is not None
         )
-        return Stream(setup, Monitor.start(self._norms, exposure or 1.0), follower)
+        return Stream(setup, Monitor.start(self._norms, exposure or 1.0), (untimed, timed))

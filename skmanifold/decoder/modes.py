@@ -28,15 +28,18 @@ class Mode(NamedTuple):
     timed: bool = False
 
 
-def find_exposure(clock: Clock, pace: float | None, ratio: float | None) -> float:
-    """The length of bins whose stamps are `pace` apart, and that hold `ratio` times the spikes.
+def find_exposure(
+    clock: Clock, pace: float | None, ratio: float | None = None, counts: bool = False
+) -> float:
+    """The length of bins whose stamps are `pace` apart, and that hold `ratio` times as much.
 
-    Both are beside training's, and None if they cannot be told.
+    Both are beside training's, and None if they cannot be told. Only `counts` are sure to be sums.
     """
     if pace is None or max(pace, 1 / pace) < SAME_PACE:
         return 1.0
-    jitters = clock.jitter[0] <= pace < clock.jitter[1]
-    if ratio and (jitters or abs(np.log(ratio / pace)) < min(abs(np.log(ratio)), np.log(4))):
+    if clock.jitter[0] <= pace < clock.jitter[1]:
+        return float(f"{pace:.3g}") if counts else 1.0
+    if ratio and abs(np.log(ratio / pace)) < min(abs(np.log(ratio)), np.log(4)):
         return float(f"{pace:.3g}")
     if pace < clock.jitter[0] and ratio != 0:
         raise ValueError(

@@ -46,8 +46,11 @@ class Stream(Versioned):
     ``causal=True`` if it has none.
     """
 
-    def __init__(self, setup: Setup, monitor: Monitor, follower: Follower) -> None:
-        self._setup, self._monitor, self._follower = setup, monitor, follower
+    def __init__(
+        self, setup: Setup, monitor: Monitor, followers: tuple[Follower, Follower]
+    ) -> None:
+        # In bins of another length, steps and so regions differ without stamps and with them.
+        self._setup, self._monitor, self._followers = setup, monitor, followers
         history = setup.emission.history
         self._memory = history.rest() if history else None
         self._first_bins: list[np.ndarray] = []
@@ -97,6 +100,10 @@ class Stream(Versioned):
         self.reset()
         return posteriors
 
+    @property
+    def _follower(self) -> Follower:
+        return self._followers[bool(self._timed)]
+
     def _read(self, x: ArrayLike) -> np.ndarray:
         setup, (screen, scale, *_), exposure = (
             self._setup,
@@ -130,5 +137,5 @@ class Stream(Versioned):
         if self._setup.told_exposure:
             check_pace(clock, pace, self._monitor.exposure)
         else:
-            find_exposure(clock, pace, None)
+            find_exposure(clock, pace)
         self._first_stamps = stamps

@@ -40,8 +40,10 @@ class StateLikelihood:
         missing = np.isnan(bins.activity)
         if not np.count_nonzero(missing):
             return torch.cat([*columns, like.new_ones((len(missing), 1))], dim=1)
-        columns.append(tensor(~missing.all(axis=1, keepdims=True), like))
-        columns += [block for term in terms for block in term.rare_features(bins, like)]
+        blank = missing.all(axis=1, keepdims=True)
+        columns.append(tensor(~blank, like))
+        if (missing != blank).any() or (bins.surges is not None and bins.surges.any()):
+            columns += [block for term in terms for block in term.rare_features(bins, like)]
         return torch.cat(columns, dim=1).nan_to_num_(0)
 
     def log_base(self, recording: Recording, n_rows: int) -> float:

@@ -142,11 +142,13 @@ def _unlike(
     cells = nearest(vectors, kmeans(vectors, CELLS, np.random.default_rng(0)))[0]
     members = membership(cells, np.ones(len(cells)), CELLS).T
     means = members @ scores(sample) / np.maximum(members.sum(axis=1), 1)[:, None]
-    # A heavy last row holds the mixture's weights to a sum of one.
-    design = np.vstack([means.T, np.full(CELLS, 100.0)])
+    means = means[members.sum(axis=1) > 0]
+    # One heavy row holds the mixture's weights to a sum of one, and light ones make them unique.
+    design = np.vstack([means.T, np.full(len(means), 100.0), 0.01 * np.eye(len(means))])
 
     def strangeness(rows: np.ndarray) -> float:
-        return optimize.nnls(design, np.append(scores(rows).mean(axis=0), 100.0))[1] ** 2
+        wanted = np.concatenate([scores(rows).mean(axis=0), [100.0], np.zeros(len(means))])
+        return optimize.nnls(design, wanted, maxiter=100 * CELLS)[1] ** 2
 
     group = np.sort(group)[spread(len(group), MOST_ROWS // SHIFTS)]
     shifts = np.linspace(0, len(ordinary), SHIFTS, endpoint=False).astype(int)

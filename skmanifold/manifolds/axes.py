@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from skmanifold.manifolds.geometry import Geometry
 from skmanifold.neighbours import nearest
@@ -79,6 +80,11 @@ class Ticks(Axis):
         middle = (len(self.nodes) - 1) / 2
         offsets = self.manifold.log(self.nodes[0] + middle * self.spacing, points)[:, 0]
         return np.rint(offsets / self.spacing + middle).clip(0, 2 * middle).astype(int)
+
+    def _squared_spacings(self) -> np.ndarray:
+        return linalg.toeplitz(
+            (self.manifold.log(self.nodes[0], self.nodes)[:, 0] / self.spacing) ** 2
+        )
 
     def blur(self, variance: float) -> np.ndarray:
         matrix = self.diffusion(variance)

@@ -8,7 +8,7 @@ which without the weights and the intercept b is nengo's ``LstsqL2(reg=noise)``.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -92,10 +92,8 @@ def solve(
         decoders = linalg.cho_solve(factor, sums.cross, check_finite=False)
         return Solution(decoders, level - sums.mean @ decoders, noise)
 
-    if sums.root is None:
-        values, vectors = linalg.eigh(sums.gram, lower=False, overwrite_a=True, driver="evd")
-    else:
-        values, vectors = linalg.eigh(sums.root @ sums.root.T, driver="evd")
+    square: Any = sums.gram if sums.root is None else sums.root @ sums.root.T
+    values, vectors = np.linalg.eigh(square, UPLO="U")
     kept = values > 1e-13 * max(values[-1], 0)
     values, vectors = values[kept], vectors[:, kept]
     vectors = vectors if sums.root is None else sums.root.T @ vectors / np.sqrt(values)

@@ -291,7 +291,7 @@ def _stream(old: Plain) -> Plain:
     return {
         "_setup": setup,
         "_monitor": _tagged("monitor", norms=norms, exposure=exposure, gain=None, silence=None),
-        "_follower": _follower(model, emission, old["_filtered"], old["_kalman"]),
+        "_followers": (_follower(model, emission, old["_filtered"], old["_kalman"]),) * 2,
         "_memory": old["_memory"],
         "_clock": _clock(clock["unit"], clock["_last"], clock["_repeats"]),
         "_timed": old["_timed"],

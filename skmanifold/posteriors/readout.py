@@ -156,7 +156,7 @@ class Placement(NamedTuple):
         cells = torch.as_tensor(self.cells, device=probabilities.device)
         own = probabilities.gather(0, cells[None])[0]
         level = own * own.new_tensor(np.exp(self.log_decay))
-        denser = (probabilities - level).sign_().clamp_(min=0).mul_(probabilities).sum(dim=0)
+        denser = (probabilities - level).gt_(0).mul_(probabilities).sum(dim=0)
         mass = own.cpu().numpy().astype(float)
         log_probability = np.log(np.maximum(mass, 1e-30)) + self.log_decay
         return log_probability, denser.cpu().numpy() + mass * self.depth * (self.log_decay == 0)

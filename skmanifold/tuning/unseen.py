@@ -33,14 +33,19 @@ class Unseen(NamedTuple):
     full: float
 
     @classmethod
-    def fit(cls, curves: TuningCurves, places: Tensor, likelihood: Likelihood) -> Unseen | None:
-        """From the curves at places that were seen. A kernel of the user's stands as it is."""
+    def fit(
+        cls, curves: TuningCurves, places: Tensor, means: np.ndarray, likelihood: Likelihood
+    ) -> Unseen | None:
+        """From their `means` at places that were seen. A kernel of the user's stands as it is."""
         if not curves.kernel.tuned:
             return None
-        means = curves.moments(places).mean
         # Counts are all in one unit, and other signals each in that of their noise.
-        unit = 1.0 if likelihood.counts else likelihood.variance(means).sqrt().cpu().numpy()
-        heights = np.ptp(means.cpu().numpy(), axis=0) / unit
+        unit = (
+            1.0
+            if likelihood.counts
+            else likelihood.variance(torch.from_numpy(means)).sqrt().numpy()
+        )
+        heights = np.ptp(means, axis=0) / unit
         std = np.quantile(heights, WELL_TUNED) * unit / FIELD_DEVIATIONS
         usual = float(np.quantile(curves.doubt(places).cpu().numpy(), SEEN))
         return cls(std * np.ones(len(heights)), usual, usual + max(1 - usual, 1e-6) / 4)

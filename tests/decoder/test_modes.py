@@ -135,3 +135,13 @@ def test_a_causal_decoder_of_reaching_beats_a_wiener_filter(recording):
         for model in (wiener, ManifoldGPDecoder(lag=0), ManifoldGPDecoder(lag=2))
     )
     assert lagged < causal < 0.88 * ridge
+
+
+@pytest.mark.parametrize("prior", [None, "uniform"])
+@pytest.mark.parametrize("timed", [False, True])
+def test_a_stream_of_longer_bins_is_calibrated_as_the_causal_decoder_is(mouse, prior, timed):
+    decoder, (X, _, times) = mouse[0], (part[:40] for part in mouse[1](0.3))
+    step = decoder.stream(prior, exposure=3).step
+    streamed = [step(x, time if timed else None).std[0] for x, time in zip(X, times, strict=True)]
+    causal = decoder.predict_posterior(X, times if timed else None, True, prior, exposure=3)
+    assert_allclose(streamed, causal.std, rtol=1e-5)

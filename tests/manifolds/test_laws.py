@@ -98,17 +98,16 @@ def test_diffusion_has_its_variance_however_fine_the_step(variance):
 
 @pytest.mark.parametrize("scalar_first", [False, True])
 def test_rotations_agree_with_scipy(scalar_first):
-    a, b = Rotation.random(200, 0), Rotation.random(200, rng=1)
-    p, q = (rotation.as_quat(scalar_first=scalar_first) for rotation in (a, b))
+    order = np.roll(np.arange(4), int(scalar_first))
+    a, b = Rotation.random(200, 0), Rotation.random(200, 1)
+    p, q = (rotation.as_quat()[..., order] for rotation in (a, b))
     manifold = SO3(scalar_first)
     assert_allclose(manifold.distance(p, -q), (a.inv() * b).magnitude(), atol=1e-9)
-    halfway = (a * Rotation.from_rotvec((a.inv() * b).as_rotvec() / 2)).as_quat(
-        scalar_first=scalar_first
-    )
+    halfway = (a * Rotation.from_rotvec((a.inv() * b).as_rotvec() / 2)).as_quat()[..., order]
     assert_allclose(
         manifold.distance(manifold.exp(p, manifold.log(p, q) / 2), halfway), 0, atol=1e-7
     )
-    assert manifold.distance(manifold.mean(p), a.mean().as_quat(scalar_first=scalar_first)) < 1e-7
+    assert manifold.distance(manifold.mean(p), a.mean().as_quat()[..., order]) < 1e-7
 
 
 def test_manifolds_clone():

@@ -7,6 +7,7 @@ import numpy as np
 from skmanifold.decoder.fitting.steering import INDEPENDENT
 from skmanifold.decoder.fitting.training import Training
 from skmanifold.priors.motion import Motion
+from skmanifold.rows import spread
 
 # Gaps of at least this many bins are looked at, if there are this many of them.
 SHORTEST_GAP, FEWEST_GAPS = 4, 10
@@ -50,6 +51,7 @@ def _glides(training: Training, labels: np.ndarray) -> bool:
 
 def are_independent(training: Training, motion: Motion) -> bool:
     """Whether labels are no nearer to their neighbours than shuffled ones would be."""
-    labels, manifold = training.labels[training.labelled], training.manifold
+    rows, manifold = training.labelled[spread(len(training.labelled), 3000)], training.manifold
+    labels = training.labels[rows]
     shuffled = manifold.log(labels, np.random.default_rng(0).permutation(labels)) ** 2
     return bool((motion.step_variance >= INDEPENDENT * manifold.pool(shuffled.mean(axis=0))).all())

@@ -96,7 +96,7 @@ def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned
         if prior is None and model.dynamics.temporal
         else None,
     )
-    unseen = Unseen.fit(plain.curves, plain.bases.inducing, plain.likelihood)
+    unseen = Unseen.fit(plain.curves, plain.places, table.rates, plain.likelihood)
     return Learned(
         fitted,
         norms,

@@ -94,8 +94,19 @@ class PlainFit:
     def coordinates(self, labels: np.ndarray) -> np.ndarray:
         return self.kernel.coordinates(self.manifold.embed(labels))
 
+    def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Geodesic or, where columns are each in a unit of their own, in units of their spread."""
+        if np.ptp(self.kernel.size) == 0:
+            return self.manifold.distance(a, b)
+        return np.linalg.norm(self.coordinates(a) - self.coordinates(b), axis=1)
+
+    @property
+    def places(self) -> torch.Tensor:
+        """Some that are spread evenly over where training went."""
+        return self.bases.inducing[:TABLE_PLACES]
+
     def table(self, weights: np.ndarray) -> RateTable:
-        places = self.bases.inducing[:TABLE_PLACES]
+        places = self.places
         index = nearest(self.sites.points, places.cpu().numpy())[0][self.sites.nearest, 0]
         visits = np.bincount(index, weights, len(places)) + 1e-3
         return RateTable(

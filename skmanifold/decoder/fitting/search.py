@@ -135,7 +135,7 @@ class Search:
             bins, lag = builder.held_out(model, fold), builder.parameters.lag
             mean = model.smooth(bins, fold.steps, lag, builder.backend).mean
             distances, scored = (
-                training.manifold.distance(mean, training.labels[fold.rows]),
+                builder.plain.distance(mean, training.labels[fold.rows]),
                 np.flatnonzero(weights),
             )
             parts = np.array_split(

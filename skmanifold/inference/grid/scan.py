@@ -58,11 +58,10 @@ def scan(
     order = range(length)[:: -1 if backward else 1]
     usual = np.sort(steps, axis=None)[steps.size // 2]
     usual_move = moves(usual, backward)
-    unusual: dict[int, list[tuple[Move, Tensor]]] = defaultdict(list)
+    unusual: dict[int, list[tuple[Move, Tensor | slice]]] = defaultdict(list)
     for t in np.flatnonzero((steps != usual).any(axis=1)).tolist():
         for level in set(steps[t].tolist()) - {usual}:
-            columns = torch.as_tensor(np.flatnonzero(steps[t] == level), device=first.device)
-            unusual[t].append((moves(level, backward), columns))
+            unusual[t].append((moves(level, backward), _index(steps[t] == level, first)))
 
     messages = likelihood.new_empty((length + 1, n_nodes, chunks))
     reaching, leaving = (messages[1:], messages[:-1]) if backward else (messages[:-1], messages[1:])
@@ -83,6 +82,16 @@ def scan(
         else:
             starts[:, 1:] = ends[:, :-1]
     return reaching
+
+
+def _index(chosen: np.ndarray, like: Tensor) -> Tensor | slice:
+    """A gap is usually alone in its row, and a slice is much the quicker."""
+    found = np.flatnonzero(chosen)
+    return (
+        slice(found[0], found[0] + 1)
+        if len(found) == 1
+        else torch.as_tensor(found, device=like.device)
+    )
 
 
 def agree(old: Tensor, new: Tensor, rough: float) -> bool:

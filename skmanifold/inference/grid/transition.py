@@ -48,7 +48,7 @@ class MatrixProduct:
         else:
             csr = sparse.csr_array(matrix)
             values, columns, starts = csr.data, csr.indices, csr.indptr[:-1]
-        index = (torch.tensor(i, dtype=torch.int32, device=like.device) for i in (columns, starts))
+        index = (torch.from_numpy(i.astype(np.int32)).to(like.device) for i in (columns, starts))
         return like.new_tensor(values), *index
 
     def __call__(self, vectors: Tensor) -> Tensor:
