@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_predict
 
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import fetch_head_direction
+from skmanifold.manifolds import Circle
 from skmanifold.metrics import geodesic_distances
 from skmanifold.model_selection import BlockedKFold
 
@@ -48,6 +50,13 @@ def test_less_error_than_the_peers_with_honest_regions(recording, name, prior, l
     assert np.mean(np.c_[levels] <= [0.5, 0.9], axis=0) == pytest.approx(
         [0.5, 0.9], abs=0.05 if prior == "auto" else 0.08
     )
+
+
+def test_few_trials_of_many_cells_are_not_whitened_by_their_own_noise(recording):
+    data = recording("v1_calcium")
+    X, y, circle = data["X"], data["y"], Circle(period=180)
+    predicted = cross_val_predict(ManifoldGPDecoder(circle), X, y, cv=5)
+    assert geodesic_distances(y, predicted, circle).mean() < 20
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,8 @@ from skmanifold.tuning.sites import Sites
 # Correlations are estimated from this many rows.
 CORRELATION_ROWS = 10_000
 FACTOR_ROUNDS = 3
+# Factors repay their estimation if their share of the noise exceeds units / rows, or this.
+MOSTLY_SHARED = 0.5
 # The ridge on the regression on the past is worth this many rows, plus this share of them.
 HISTORY_RIDGE = (100.0, 0.01)
 
@@ -48,6 +50,8 @@ def fit_correlated(
         return curves, values[rows] - shares @ means.astype(np.float32)
 
     (curves, residuals), log_jacobian = fit(innovation, False), 0.0
+    enough = min(n_units / sampled.sum(), MOSTLY_SHARED)
+    sensors = sensors and _shared_part(residuals, sampled) > enough
     covariance = _covariance(residuals, sampled, sensors)
     if sensors:
         values, vectors = linalg.eigh(covariance)
@@ -66,11 +70,21 @@ def _innovation(scatter: np.ndarray, n_rows: float, n_units: int) -> np.ndarray:
     return np.vstack([np.eye(n_units), -linalg.solve(past + ridge, scatter[n_units:, :n_units])])
 
 
+def _sample_covariance(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sample = (residuals.T @ (residuals * weights[:, None]) / weights.sum()).astype(float)
+    return sample + 1e-8 * np.eye(len(sample))
+
+
+def _shared_part(residuals: np.ndarray, weights: np.ndarray) -> float:
+    """The share of a unit's noise that the factors hold, on average."""
+    sample = _sample_covariance(residuals, weights)
+    return float(np.mean(np.diag(_factors(sample, weights.sum())) / np.diag(sample)))
+
+
 def _covariance(residuals: np.ndarray, weights: np.ndarray, factors: bool) -> np.ndarray:
     """Drawn toward its diagonal, or toward that and any `factors` that stand above chance."""
     n_rows, n_units = weights.sum(), residuals.shape[1]
-    sample = (residuals.T @ (residuals * weights[:, None]) / n_rows).astype(float)
-    sample += 1e-8 * np.eye(n_units)
+    sample = _sample_covariance(residuals, weights)
     shared = _factors(sample, n_rows) if factors else np.zeros_like(sample)
     rest = sample - shared
     variances = np.diag(rest)
