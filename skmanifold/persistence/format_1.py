@@ -118,6 +118,8 @@ HONESTY = _tagged(
     least_gain=0.01,
     points_per_nat=0.045,
     error_per_nat=0.02,
+    tolerated=0.025,
+    severity=0.0,
     widths=(-2.5, 6.0),
     tails=(0.0, 0.5),
 )

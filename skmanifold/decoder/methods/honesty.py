@@ -56,6 +56,9 @@ class Honesty:
     points_per_nat: float = 0.045
     #: and this share of the mean's error, which narrowing moves.
     error_per_nat: float = 0.02
+    #: Regions that are too narrow mislead, so a shortfall past this counts so many times more.
+    tolerated: float = 0.025
+    severity: float = 3.0
     widths: tuple[float, float] = (-2.5, 6.0)
     tails: tuple[float, float] = (0.0, 0.5)
 
@@ -81,7 +84,8 @@ class Honesty:
         # Between rows that are both far out, how far should not decide.
         floor = np.partition(log_density, len(levels) // 50)[len(levels) // 50]
         typical = np.maximum(log_density, floor).mean()
-        loss = (misses**2).sum() / self.points_per_nat**2 + log_error / self.error_per_nat - typical
+        felt = misses + self.severity * np.minimum(misses + self.tolerated, 0)
+        loss = (felt**2).sum() / self.points_per_nat**2 + log_error / self.error_per_nat - typical
         return Outcome(calibration, misses, typical, loss, len(levels))
 
 
