@@ -12,6 +12,7 @@ SECTIONS = [
     "simulated",
     "recordings",
     "modes",
+    "replay",
     "ablation",
     "parts",
     "nef",

@@ -24,7 +24,7 @@ def results() -> list[dict[str, Any]]:
 
 
 def time_peer(*arguments: object) -> float:
-    """CPU seconds for (peer, recording), or for ("dynamax", a file of its inputs)."""
+    """CPU seconds for (peer, recording), ("events", recording) or ("dynamax", its inputs' file)."""
     command = [
         os.environ["PEERS_PYTHON"],
         "-W",
@@ -57,6 +57,16 @@ def _decoder(peer: str, name: str) -> float:
     )
 
 
+def _events(name: str) -> float:
+    """Less the time for one event, which is nearly all the fit."""
+    import events
+
+    train, test = timed_fold(name)
+    X = events.make_events(test, np.random.default_rng(2)).X
+    one, every = (seconds(lambda x=x: events.replay(train, x, 0.12, 0.98), 2) for x in (X[:1], X))
+    return every - one
+
+
 def _dynamax(path: str) -> float:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # JAX has no setting for one thread
     import jax
@@ -73,4 +83,6 @@ def _dynamax(path: str) -> float:
 
 
 if __name__ == "__main__":
-    print(_dynamax(sys.argv[2]) if sys.argv[1] == "dynamax" else _decoder(*sys.argv[1:]))
+    peer, name = sys.argv[1:]
+    special = {"dynamax": _dynamax, "events": _events}
+    print(special[peer](name) if peer in special else _decoder(peer, name))

@@ -9,6 +9,7 @@ from skmanifold import (
     nef,
     preprocessing,
     priors,
+    replay,
 )
 from skmanifold.decoder import ManifoldGPDecoder, Posterior, Stream
 from skmanifold.nef import NEFEncoder, NEFRegressor, NeuronCountEstimator
@@ -31,4 +32,5 @@ __all__ = [
     "nef",
     "preprocessing",
     "priors",
+    "replay",
 ]

@@ -12,6 +12,7 @@ from sklearn.gaussian_process import kernels
 
 from skmanifold.inputs.screen import Screen
 from skmanifold.likelihoods import LIKELIHOODS
+from skmanifold.manifolds import Manifold
 from skmanifold.manifolds.grid import MAX_NODES
 from skmanifold.options import check_flag, check_number, check_option, check_seed
 from skmanifold.priors import PRIORS, Prior
@@ -77,6 +78,17 @@ def negative_counts(likelihood: str) -> str:
         f"Negative values in data passed to the {likelihood!r} likelihood, which is for spike "
         'counts. Pass the counts unscaled, or fit with likelihood="gaussian".'
     )
+
+
+def check_smooth(manifold: Manifold, prior: Prior | None, inference: Any) -> None:
+    """Refuse Gaussian inference where there are junctions."""
+    if not manifold.smooth and (
+        inference == "gaussian" or (prior and "grid" not in prior.inferences)
+    ):
+        raise ValueError(
+            "A track has no tangent space at its junctions, so it takes neither "
+            'inference="gaussian" nor the autoregressive prior. Pass "auto" for both.'
+        )
 
 
 def check_lag(lag: Any) -> int | None:

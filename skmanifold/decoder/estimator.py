@@ -19,6 +19,7 @@ from skmanifold.decoder.checks import (
     check_lag,
     check_parameters,
     check_prior,
+    check_smooth,
 )
 from skmanifold.decoder.decoding import Decoding
 from skmanifold.decoder.fitting.cleaning import clean
@@ -58,9 +59,9 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         "gaussian", "poisson", "negative_binomial", "zero_inflated_poisson", or "auto" for the one
         that fits the training rows best.
     prior : str or Prior, default="auto"
-        "uniform" and "occupancy" treat rows as independent. "brownian", "autoregressive" and
-        "empirical" read them as a sequence. "auto" chooses on held-out blocks of the training
-        rows, and falls back on independent rows where new ones are out of order. See
+        "uniform" and "occupancy" treat rows as independent. "brownian", "autoregressive",
+        "empirical" and "switching" read them as a sequence. "auto" chooses on held-out blocks of
+        the training rows, and falls back on independent rows where new ones are out of order. See
         :mod:`skmanifold.priors`.
     inference : {"auto", "grid", "gaussian"}, default="auto"
         "grid" is exact on `nodes_`. "gaussian" goes on from there in the tangent space. "auto"
@@ -216,6 +217,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         """
         parameters = check_parameters(self.get_params(deep=False))
         self.manifold_ = clone(get_manifold(self.manifold))
+        check_smooth(self.manifold_, parameters.prior, self.inference)
         rows = read_rows(self, X, times, reset=True)
         cleaned = clean(self.manifold_, rows, y, sample_weight, parameters)
         training, screen, self._clock, self._flat, self.set_aside_ = cleaned
@@ -250,6 +252,7 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         if prior == "auto" or (prior == "empirical" and self.prior_.learns_states):
             prior = None
         other, device = None if prior is None else check_prior(prior), check_device(self.device)
+        check_smooth(self.manifold_, other, self.inference)
         fit = self._fitted, self._norms, self._clock
         return Decoding(*fit, other, self.inference, lag, exposure, device, self.verbose)
 

@@ -70,10 +70,9 @@ class Fitted:
         prior, alone = Occupancy(), Mode(self.lag, mode.exposure)
 
         def order_helps() -> bool:
-            independent = self.runs(self._with_prior(prior, inference), alone)
-            return _error(
-                self.runs(None, mode), self.backend(device)
-            ) < self.resampling.worthwhile * _error(independent, self.backend(device))
+            backend, walk = self.backend(device), self._with_prior(prior, inference)
+            to_beat = self.resampling.worthwhile * _error(self.runs(walk, alone), backend)
+            return _error(self.runs(None, mode), backend) < to_beat
 
         near = mode.stride <= self.resampling.longest_stride
         if near and self.memo.once(("order helps", inference, mode), order_helps):

@@ -39,10 +39,8 @@ def _signatures(fitted: Fitted, order: Order, backend: Backend) -> np.ndarray:
                 rows = np.random.default_rng(0).permutation(len(steps))[rows]
             else:
                 unbroken[np.isinf(steps[rows])] = np.inf
-            total, n_rows = (
-                total + _gains(model, order, bins.take(rows), unbroken, backend),
-                n_rows + len(rows),
-            )
+            total = total + _gains(model, order, bins.take(rows), unbroken, backend)
+            n_rows = n_rows + len(rows)
         signatures.append(total / n_rows)
     return np.array(signatures)
 

@@ -73,7 +73,7 @@ class Resolution(NamedTuple):
 
     def inference(self, prior: Prior, dynamics: Dynamics, tempering: float) -> str:
         """What "auto" stands for."""
-        if len(prior.inferences) == 1:
+        if len(prior.inferences) == 1 or not dynamics.grid.manifold.smooth:
             return prior.inferences[0]
         d = dynamics.grid.dimension
         resolved = (

@@ -105,11 +105,9 @@ class Stream(Versioned):
         return self._followers[bool(self._timed)]
 
     def _read(self, x: ArrayLike) -> np.ndarray:
-        setup, (screen, scale, *_), exposure = (
-            self._setup,
-            self._monitor.norms,
-            self._monitor.exposure,
-        )
+        setup = self._setup
+        screen, scale, *_ = self._monitor.norms
+        exposure = self._monitor.exposure
         row = read_bin(x, setup.n_units, setup.unit_names)
         check_counts(row, screen, setup.likelihood)
         if scale and len(self._first_bins) < CHECKED_BINS:

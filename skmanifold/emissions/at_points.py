@@ -60,10 +60,8 @@ class PointLikelihood:
 
     def _read(self, bins: Bins, points: np.ndarray) -> Reading:
         places, d = Places(self._coordinates(points)), points.shape[1] // 2
-        values, gram = (
-            self.like.new_zeros(points.shape[:2]),
-            self.like.new_zeros((len(points), d, d)),
-        )
+        values = self.like.new_zeros(points.shape[:2])
+        gram = self.like.new_zeros((len(points), d, d))
         for term in self.emission.terms:
             value, information = term.near(bins, places)
             values += value

@@ -59,10 +59,8 @@ class SharedGain(Term):
     def near(self, bins: Bins, points: Places) -> tuple[Tensor | float, Tensor | float]:
         if bins.surges is None:
             return 0.0, 0.0
-        (counts, lost), (logs, gains) = (
-            self.rare_features(bins, points.points),
-            self._log_shares(points),
-        )
+        counts, lost = self.rare_features(bins, points.points)
+        logs, gains = self._log_shares(points)
         slopes = across(logs) * (logs[:, :1].exp() * counts.sum(dim=1)[:, None, None]).sqrt()
         values = (logs @ counts[..., None] + gains @ lost[..., None])[..., 0]
         return self.weight * values, self.weight * slopes @ slopes.mT

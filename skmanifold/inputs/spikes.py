@@ -73,3 +73,22 @@ def recorded(
         inside &= (starts >= spikes[0]) | (spikes[0] - starts[0] <= wait)
         inside &= (stops <= spikes[-1]) | (stops[-1] - spikes[-1] <= wait)
     return inside
+
+
+def read_epochs(epochs: Any) -> np.ndarray:
+    """(epochs, 2) starts and ends, from pairs or from a pynapple IntervalSet."""
+    pairs = np.asarray(getattr(epochs, "values", epochs))
+    if pairs.shape[-1:] != (2,) or pairs.ndim > 2:
+        raise ValueError(f"epochs must be pairs of a start and an end; got shape {pairs.shape}.")
+    pairs = check_times(pairs.ravel(), name="epochs").reshape(-1, 2)
+    if (pairs[:, 1] < pairs[:, 0]).any():
+        raise ValueError("epochs must each end after they start.")
+    return pairs
+
+
+def recorded_epochs(spike_times: Any, trains: list[np.ndarray]) -> np.ndarray:
+    """A group's ``time_support``, or else from the first spike to the last."""
+    if hasattr(spike_times, "time_support"):
+        return read_epochs(spike_times.time_support)
+    spikes = np.concatenate([*trains, []])
+    return np.array([[spikes.min(), spikes.max()]]) if len(spikes) else np.empty((0, 2))

@@ -9,9 +9,20 @@ from skmanifold.manifolds.product import Product
 from skmanifold.manifolds.so3 import SO3
 from skmanifold.manifolds.sphere import Sphere
 from skmanifold.manifolds.torus import Torus
+from skmanifold.manifolds.track import Track
 from skmanifold.options import check_option
 
-__all__ = ["SO3", "Circle", "Euclidean", "Manifold", "Product", "Sphere", "Torus", "get_manifold"]
+__all__ = [
+    "SO3",
+    "Circle",
+    "Euclidean",
+    "Manifold",
+    "Product",
+    "Sphere",
+    "Torus",
+    "Track",
+    "get_manifold",
+]
 
 MANIFOLDS: dict[str, type[Manifold]] = {
     "euclidean": Euclidean,

@@ -78,6 +78,10 @@ class Manifold(Geometry, BaseEstimator):
     def axes(self, y: np.ndarray, n_nodes: int) -> list[Axis]:
         """Sets of nodes whose product has at most `n_nodes` and covers where y may be."""
 
+    def usual_nodes(self, for_its_dimension: int) -> int:
+        """How many it gets by default."""
+        return for_its_dimension
+
     @abstractmethod
     def uniform(self, n_points: int, n_columns: int, rng: np.random.Generator) -> np.ndarray:
         """Points drawn evenly from the manifold, or from a standard box if it has no end."""

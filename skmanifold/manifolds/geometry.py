@@ -14,6 +14,9 @@ class Geometry(ABC):
     Leading axes broadcast.
     """
 
+    #: Whether every point has a tangent space, which Gaussian inference needs.
+    smooth: bool = True
+
     def dimension(self, n_columns: int) -> int:
         """The dimension of labels with this many columns. Refuses a number that cannot be."""
         return n_columns

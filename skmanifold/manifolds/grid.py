@@ -46,7 +46,7 @@ class Grid:
         """At most `n_nodes` nodes wherever labels like y may be."""
         dimension = manifold.dimension(y.shape[1])
         if dimension in DEFAULT_NODES:
-            axes = manifold.axes(y, n_nodes or DEFAULT_NODES[dimension])
+            axes = manifold.axes(y, n_nodes or manifold.usual_nodes(DEFAULT_NODES[dimension]))
         else:
             axes = [_scatter(manifold, y, n_nodes or SCATTERED_NODES)]
         if (longest := max(len(axis.nodes) for axis in axes)) > MAX_AXIS_NODES:

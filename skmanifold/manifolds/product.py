@@ -33,6 +33,10 @@ class Product(Manifold):
     def __init__(self, factors: Sequence[tuple[Manifold, int]]) -> None:
         self.factors = factors
 
+    @property
+    def smooth(self) -> bool:  # type: ignore[override]
+        return all(factor.smooth for factor, _ in self.factors)
+
     def _split(self, layout: str, *arrays: np.ndarray) -> Iterator[tuple[Any, ...]]:
         """Each factor with its part of each array: a [p]oint, [t]angent or [e]mbedding."""
         starts = [0] * len(arrays)

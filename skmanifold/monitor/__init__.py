@@ -70,10 +70,8 @@ class Monitor:
     def step(self, x: np.ndarray, step: float) -> tuple[Bins, dict[str, int]]:
         """One row of the user's X, and what was set aside of it."""
         activity = self.norms.screen.read(x, np.float64, self.exposure)
-        extreme, afresh = (
-            self.norms.screen.extreme(activity, self.exposure),
-            np.array([step == np.inf]),
-        )
+        extreme = self.norms.screen.extreme(activity, self.exposure)
+        afresh = np.array([step == np.inf])
         stopped = self.silence.stopped if self.silence and step < np.inf else ()
         if self.silence:
             self.silence.inspect(activity + np.nan if extreme[0] else activity.copy(), afresh)

@@ -55,10 +55,8 @@ class SilenceLimits:
         limit = GRACE + MARGIN * _most(fired, visits @ table.rates)
         mean = table.occupancy @ table.rates
         glimpse = int(np.clip(GLIMPSE_SPIKES / mean.sum(), *GLIMPSE_ROWS))
-        patience, longest = (
-            np.maximum(SHORTEST, limit / (3 * mean)),
-            _most(fired, np.full(1, width)),
-        )
+        patience = np.maximum(SHORTEST, limit / (3 * mean))
+        longest = _most(fired, np.full(1, width))
         return cls(table.rates, table.occupancy, glimpse, patience, limit, longest)
 
     def watch(self, exposure: float) -> SilenceWatch:

@@ -8,6 +8,7 @@ display has several panels, or one Axes for each panel.
 from skmanifold.plotting.activity import ActivityDisplay
 from skmanifold.plotting.calibration import CalibrationDisplay
 from skmanifold.plotting.comparison import ComparisonDisplay, DecodedDisplay, ErrorSpreadDisplay
+from skmanifold.plotting.events import EventsDisplay
 from skmanifold.plotting.nef import BasisDisplay, NEFTuningDisplay, NeuronCountDisplay
 from skmanifold.plotting.posterior import PosteriorDisplay
 from skmanifold.plotting.tuning import TuningCurveDisplay
@@ -19,6 +20,7 @@ __all__ = [
     "ComparisonDisplay",
     "DecodedDisplay",
     "ErrorSpreadDisplay",
+    "EventsDisplay",
     "NEFTuningDisplay",
     "NeuronCountDisplay",
     "PosteriorDisplay",

@@ -157,10 +157,8 @@ class DecodedDisplay(Display):
             The display.
         """
         predicted = apply_with_times(estimator, "predict", X, times=times)
-        space, trials = (
-            get_manifold(manifold or getattr(estimator, "manifold_", "euclidean")),
-            Trials.of(X),
-        )
+        space = get_manifold(manifold or getattr(estimator, "manifold_", "euclidean"))
+        trials = Trials.of(X)
         return cls(join_labels(space, y, trials), trials.join(predicted, "X"), space).plot(ax)
 
     @property

@@ -38,6 +38,10 @@ class Marginals(ABC):
     def bound(self) -> float:
         """On the log-probability of all rows."""
 
+    def regimes(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, regimes): the probability of each of those that the prior has."""
+        return np.ones((len(rows), 1))
+
     @abstractmethod
     def covariance(self, rows: np.ndarray) -> np.ndarray:
         """In the tangent space at the mean. Its trace is the variance."""

@@ -16,7 +16,7 @@ from skmanifold.manifolds.grid import Factors, Grid
 from skmanifold.persistence.plain import saved_as
 from skmanifold.posteriors.base import Marginals
 from skmanifold.posteriors.readout import Placement, Readout
-from skmanifold.posteriors.smoother import Smoothed, Streamed
+from skmanifold.posteriors.smoother import Smoothed, Stored, Streamed
 from skmanifold.rows import blocks
 
 # On a CPU, what fits a cache. A power of two would put all nodes of a row on one cache line.
@@ -28,7 +28,7 @@ BLOCK_CELLS = {"cpu": 230_000, "cuda": 50_000_000}
 class NodeMarginals(Marginals):
     """Weights on states, and the way from them to calibrated probabilities of cells."""
 
-    weights: Smoothed | Streamed
+    weights: Smoothed | Streamed | Stored
     readout: Readout
 
     @property
@@ -98,6 +98,12 @@ class NodeMarginals(Marginals):
     @cached_property
     def bound(self) -> float:
         return sum(s.log_evidence for s in self.weights.segments()) + self.weights.log_base()
+
+    def regimes(self, rows: np.ndarray) -> np.ndarray:
+        result = np.empty((len(rows), self.readout.dynamics.n_regimes))
+        for into, weights in self._blocks(rows):
+            result[into] = weights.unflatten(0, (result.shape[1], -1)).sum(dim=1).T.cpu().numpy()
+        return result
 
     def covariance(self, rows: np.ndarray) -> np.ndarray:
         grid = self.grid

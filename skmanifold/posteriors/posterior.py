@@ -82,6 +82,15 @@ class Posterior(Versioned):
         return self._trials.part(self._marginals.covariance(self._rows))
 
     @property
+    def regimes(self) -> Any:
+        """(rows, 3): the probability of continuous, stationary and fragmented, by `Switching`."""
+        if (regimes := self._marginals.regimes(self._rows)).shape[1] == 1:
+            raise AttributeError(
+                'Only prior="switching" has regimes; give it at fit or decode time.'
+            )
+        return self._trials.part(regimes)
+
+    @property
     def elbo(self) -> float:
         """The variational bound on the log-probability of all the rows that were decoded together.
 

@@ -114,3 +114,25 @@ class Streamed:
 
     def paths(self, n: int, rng: np.random.Generator) -> None:
         return None
+
+
+@saved_as("stored")
+@dataclass
+class Stored:
+    """Weights that were worked out elsewhere, with nothing of the model behind them."""
+
+    segment: Segment
+
+    @property
+    def n_rows(self) -> int:
+        return self.segment.posterior.shape[1]
+
+    def segments(self) -> Iterator[Segment]:
+        with own_settings():
+            yield self.segment
+
+    def log_base(self) -> float:
+        return 0.0
+
+    def paths(self, n: int, rng: np.random.Generator) -> None:
+        return None

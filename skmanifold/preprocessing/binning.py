@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skmanifold.inputs.labels import read_labels, warn_set_aside
-from skmanifold.inputs.spikes import read_trains, recorded
+from skmanifold.inputs.spikes import read_epochs, read_trains, recorded, recorded_epochs
 from skmanifold.inputs.timeline import check_times, usual_step
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.options import check_number
@@ -83,18 +83,12 @@ def bin_recording(
             f"there must be from 1 to {MAX_COUNTS:,} counts in all. Give all three in one unit."
         )
 
-    counts = np.zeros((len(units), n_bins), dtype=np.int32)
-    for spikes, row in zip(units, counts, strict=True):
-        position = (spikes - start) / bin_size + ROUNDING
-        row[:] = np.bincount(
-            position[(position >= 0) & (position < n_bins)].astype(int), minlength=n_bins
-        )
-    if any(map(len, units)) and not counts.any():
+    X, times = _count(units, start + bin_size * np.arange(n_bins), bin_size)
+    if any(map(len, units)) and not X.any():
         raise ValueError(
             f"No spike falls within label_times, {start:.6g} to {start + span:.6g}. Give both on "
             "one clock and in one unit."
         )
-    X, times = np.ascontiguousarray(counts.T), start + bin_size * (np.arange(n_bins) + 0.5)
     own_bins = np.minimum((stamps - start) // bin_size, n_bins - 1).astype(int)
     points, flat, set_aside = read_labels(space, labels, X, own_bins)
     warn_set_aside(set_aside)
@@ -103,6 +97,72 @@ def bin_recording(
         X, times = X[kept], times[kept]
     y = _interpolate(space, stamps, points, times, max_gap)
     return X, y[:, 0] if flat else y, times
+
+
+def bin_spikes(
+    spike_times: Iterable[ArrayLike] | Mapping[Any, ArrayLike],
+    bin_size: float,
+    epochs: Any = None,
+    *,
+    split: bool = False,
+) -> tuple[Any, Any]:
+    """Count spikes in bins, where there are no labels.
+
+    Each epoch has as many whole bins as fit, from its start.
+
+    Parameters
+    ----------
+    spike_times : list or dict of array-like, or pynapple.TsGroup
+        As for :func:`bin_recording`.
+    bin_size : float
+        In the unit of the times.
+    epochs : array-like of shape (n_epochs, 2) or pynapple.IntervalSet, optional
+        Starts and ends, such as those of bursts. The default is all that was recorded.
+    split : bool, default=False
+        Whether to return lists with one entry for each epoch, as trials or events are given.
+
+    Returns
+    -------
+    X : ndarray of shape (n_bins, n_units)
+        Spike counts.
+    times : ndarray of shape (n_bins,)
+        The bins' centres.
+
+    Examples
+    --------
+    >>> X, times = bin_spikes([[0.2, 5.1, 5.3], [1.5]], 1.0, epochs=[[0, 2], [5, 6.5]])
+    >>> X.tolist(), times.tolist()
+    ([[1, 0], [0, 1], [2, 0]], [0.5, 1.5, 5.5])
+    """
+    check_number("bin_size", bin_size, above=True)
+    units = read_trains(spike_times)
+    within = recorded_epochs(spike_times, units) if epochs is None else read_epochs(epochs)
+    lengths = np.floor(np.ptp(within, axis=1) / bin_size + ROUNDING)
+    if lengths.sum() * len(units) > MAX_COUNTS or (len(lengths) and not lengths.any()):
+        raise ValueError(
+            f"bin_size={bin_size} makes {lengths.sum():,.0f} bins, and there must be from 1 to "
+            f"{MAX_COUNTS:,} counts in all. Give it in the unit of the times."
+        )
+    starts = [
+        start + bin_size * np.arange(n) for start, n in zip(within[:, 0], lengths, strict=True)
+    ]
+    X, times = _count(units, np.concatenate([*starts, []]), bin_size)
+    edges = lengths.cumsum().astype(int)
+    return (np.split(X, edges)[:-1], np.split(times, edges)[:-1]) if split else (X, times)
+
+
+def _count(
+    units: list[np.ndarray], starts: np.ndarray, bin_size: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The spikes in the bins that start there, and the bins' centres."""
+    first = starts - ROUNDING * bin_size
+    # A bin that the next one follows ends on the very same number, so no spike falls between them.
+    last, following = first + bin_size, np.roll(first, -1)
+    last = np.where(np.abs(last - following) < 1e-3 * bin_size, following, last)
+    X = np.empty((len(units), len(starts)), dtype=np.int32)
+    for spikes, row in zip(map(np.sort, units), X, strict=True):
+        row[:] = np.searchsorted(spikes, last) - np.searchsorted(spikes, first)
+    return np.ascontiguousarray(X.T), starts + bin_size / 2
 
 
 def _interpolate(

@@ -8,6 +8,7 @@ from skmanifold.priors.brownian import Brownian
 from skmanifold.priors.dynamics import Dynamics, Markov, Walk
 from skmanifold.priors.empirical import Empirical
 from skmanifold.priors.occupancy import Occupancy
+from skmanifold.priors.switching import Switching
 from skmanifold.priors.trajectory import Trajectory
 from skmanifold.priors.uniform import Uniform
 
@@ -20,6 +21,7 @@ __all__ = [
     "Markov",
     "Occupancy",
     "Prior",
+    "Switching",
     "Trajectory",
     "Uniform",
     "Walk",
@@ -31,4 +33,5 @@ PRIORS: dict[str, type[Prior]] = {
     "brownian": Brownian,
     "autoregressive": Autoregressive,
     "empirical": Empirical,
+    "switching": Switching,
 }

@@ -51,12 +51,12 @@ class Prior(BaseEstimator, ABC):
         """The walk that is most like it, by which the nodes are spaced."""
         return Walk(motion.grid, motion.flat, motion.step_variance)
 
-    def at_decode_time(self, motion: Motion) -> Walk:
+    def at_decode_time(self, motion: Motion) -> Dynamics:
         """Its dynamics from a summary of the training labels, which is all that a decoder keeps."""
         raise ValueError(
             f"The {type(self).__name__} prior is learned from the training rows, so it needs a "
-            "refit. At decode time prior may be 'uniform', 'occupancy', 'brownian' or "
-            "'autoregressive'."
+            "refit. At decode time prior may be 'uniform', 'occupancy', 'brownian', "
+            "'autoregressive' or 'switching'."
         )
 
     def for_trial(self, n_rows: int) -> Self:

@@ -33,6 +33,8 @@ class Dynamics(ABC):
     jump: float = field(default=1e-4, kw_only=True)
     #: Whether tuning curves of the labels serve it.
     on_nodes: ClassVar[bool] = True
+    #: The states are in this many equal runs, one for each regime.
+    n_regimes: ClassVar[int] = 1
 
     @property
     def temporal(self) -> bool:

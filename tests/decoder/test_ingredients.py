@@ -46,10 +46,8 @@ def test_correlated_noise_sees_through_what_units_share():
 def test_motion_tells_apart_the_fields_of_the_two_directions():
     rng = np.random.default_rng(0)
     phase = rng.uniform(0.05, 0.15, 4000).cumsum()
-    X, y = (
-        rng.poisson(0.4 * np.exp(6 * np.cos(phase[:, None] - rng.uniform(0, 7, 20)) - 6)),
-        np.cos(phase),
-    )
+    X = rng.poisson(0.4 * np.exp(6 * np.cos(phase[:, None] - rng.uniform(0, 7, 20)) - 6))
+    y = np.cos(phase)
     assert error(X, y, prior=Empirical(0.4, 0, 150)) < 0.7 * error(X, y, prior=Empirical(0, 0, 150))
 
 

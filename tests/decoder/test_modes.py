@@ -61,10 +61,8 @@ def test_every_mode_is_calibrated_on_real_neurons(mouse, bin_size, mode):
 
 
 def test_shorter_bins_are_taken_from_the_times_or_asked_about():
-    decoder, (X, _, times) = (
-        ManifoldGPDecoder(prior="brownian").fit(*laps(2000, 0.1, 0)),
-        laps(4000, 0.025, 1),
-    )
+    decoder = ManifoldGPDecoder(prior="brownian").fit(*laps(2000, 0.1, 0))
+    X, _, times = laps(4000, 0.025, 1)
     assert_allclose(
         decoder.predict(X, times), decoder.predict_posterior(X, times, exposure=0.25).mean
     )
@@ -75,10 +73,8 @@ def test_shorter_bins_are_taken_from_the_times_or_asked_about():
 
 
 def test_bins_of_two_milliseconds():
-    decoder, (X, y, _) = (
-        ManifoldGPDecoder(prior="brownian").fit(*laps(60_000, 0.002, 0)),
-        laps(60_000, 0.002, 1),
-    )
+    decoder = ManifoldGPDecoder(prior="brownian").fit(*laps(60_000, 0.002, 0))
+    X, y, _ = laps(60_000, 0.002, 1)
     assert 0.85 < decoder.predict_posterior(X).covers(y).mean() < 0.96
 
 

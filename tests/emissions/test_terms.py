@@ -39,10 +39,8 @@ def test_independent_noise_passes_over_what_is_missing():
 
 def test_correlated_noise_is_a_gaussian_about_the_curves_and_the_past():
     root, slopes = np.triu(RNG.random((4, 4))) + np.eye(4), RNG.normal(size=(3, 4))
-    scores, term = (
-        RNG.normal(size=(60, 7)),
-        Correlated(0.7, CURVES, np.r_[np.eye(4), -slopes], np.linalg.inv(root)),
-    )
+    scores = RNG.normal(size=(60, 7))
+    term = Correlated(0.7, CURVES, np.r_[np.eye(4), -slopes], np.linalg.inv(root))
     residuals = (scores[:, :4] - scores[:, 4:] @ slopes)[:, None] - RATES
     expected = stats.multivariate_normal(cov=root.T @ root).logpdf(residuals)
     assert_allclose(log_likelihood(Bins(X, scores), term), 0.7 * expected)
@@ -87,8 +85,6 @@ def test_the_history_is_the_same_whole_in_windows_and_a_bin_at_a_time():
 def test_a_missing_unit_takes_its_expectation_under_the_others():
     history, activity = History.fit(X, root=False), X[:1].copy()
     activity[0, 0] = np.nan
-    u, covariance = (
-        history.read(Bins(activity), STEPS[:1], ahead=False).scores[0, :4],
-        history.covariance,
-    )
+    u = history.read(Bins(activity), STEPS[:1], ahead=False).scores[0, :4]
+    covariance = history.covariance
     assert u[0] == pytest.approx(covariance[0, 1:] @ np.linalg.solve(covariance[1:, 1:], u[1:]))

@@ -67,10 +67,8 @@ def test_every_answer_has_the_shape_of_the_trials():
 
 @pytest.mark.parametrize("data", [(X, Y), RAGGED], ids=["array", "list"])
 def test_splitters_scorers_the_baseline_and_comparisons_go_by_trial(data):
-    decoder, cv = (
-        ManifoldGPDecoder("circle", prior="brownian"),
-        KFold(4, shuffle=True, random_state=0),
-    )
+    decoder = ManifoldGPDecoder("circle", prior="brownian")
+    cv = KFold(4, shuffle=True, random_state=0)
     inside = ManifoldTargetRegressor(make_pipeline(LagFeatures(), RidgeCV()), "circle")
     outside = make_pipeline(LagFeatures(), ManifoldTargetRegressor(RidgeCV(), "circle"))
     result = compare_decoders({"in": inside, "out": outside, "gp": decoder}, *data, "circle", cv=cv)

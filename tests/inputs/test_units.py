@@ -156,10 +156,8 @@ def test_a_narrow_range_of_degrees_is_named(ring):
 
 def test_rotations_may_be_scipys():
     X, y = make_population("so3", 400, step=0.5, random_state=0)
-    rotations, decoder = (
-        Rotation.from_quat(y),
-        ManifoldGPDecoder(SO3(True), prior="uniform", n_nodes=200),
-    )
+    rotations = Rotation.from_quat(y)
+    decoder = ManifoldGPDecoder(SO3(True), prior="uniform", n_nodes=200)
     expected = decoder.fit(X, np.roll(y, 1, axis=1)).predict(X)
     assert_allclose(decoder.fit(X, rotations).predict(X), expected, atol=1e-4)
     assert decoder.score(X, rotations) > 0.5

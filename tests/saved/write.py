@@ -26,16 +26,18 @@ from skmanifold import (
 )
 from skmanifold.compose import ManifoldTargetRegressor
 from skmanifold.datasets import make_population
-from skmanifold.manifolds import Circle, Euclidean, Product
+from skmanifold.manifolds import Circle, Euclidean, Product, Track
 from skmanifold.metrics import make_geodesic_scorer
 from skmanifold.model_selection import BlockedKFold, Comparison, compare_decoders
 from skmanifold.persistence import FORMAT_VERSION
 from skmanifold.preprocessing import LagFeatures
 from skmanifold.priors import Empirical
+from skmanifold.replay import decode_events
 
 SMALL = {"n_nodes": 60, "n_inducing": 16}
 CHAIN = {"prior": Empirical(n_states=30), "correlated_noise": 0.5, "conditional_steps": 2}
 BOTH = Product([(Circle(), 1), (Euclidean(), 1)])
+TEE = Track([[0, 0], [0, 2], [-1, 2], [2, 2]], [[0, 1], [1, 2], [1, 3]])
 TIMES = 0.1 * np.r_[:4, 7:10, :3]
 
 
@@ -97,6 +99,11 @@ def believed(estimator):
     return estimator.predict_posterior(X)[2:], X
 
 
+def replayed():
+    decoder, X = fitted(small(**CHAIN), *population())
+    return decode_events(decoder, X.reshape(2, 5, -1), 0.02, 0).posterior, X
+
+
 def searched():
     pipeline = make_pipeline(VarianceThreshold(), small(prior="uniform"))
     grid = {"manifoldgpdecoder__prior": ["occupancy", Empirical(n_states=20)]}
@@ -134,6 +141,7 @@ CASES = {
         small("torus", prior="occupancy", correlated_noise=0.5, inference="gaussian"),
         *population("torus"),
     ),
+    "decoder_track": lambda: fitted(small(TEE, prior="switching"), *population(TEE)),
     "decoder_slip": with_an_unseen_arc,
     "decoder_trend": in_five_dimensions,
     "decoder_narrowed": lambda: narrowed(keep_mean=False),
@@ -145,6 +153,7 @@ CASES = {
     "stream_lagged": lambda: midway(small(prior="brownian", lag=2), *population()),
     "posterior": lambda: believed(small(**CHAIN)),
     "posterior_gaussian": lambda: believed(small(prior="autoregressive")),
+    "posterior_of_events": replayed,
     "search": searched,
     "comparison": compared,
     "encoder": lambda: fitted(NEFEncoder(20, random_state=0), *population()),
@@ -189,6 +198,8 @@ def answers(saved, X):
             "momentum": {"X": X, "prior": "autoregressive"},
             "longer": {"X": 2 * X + np.eye(*X.shape), "exposure": 2},
         }
+        if not saved.manifold_.smooth:
+            del modes["momentum"]
         for name, arguments in modes.items():
             posterior = saved.predict_posterior(**arguments)
             found[f"{name}_mean"], found[f"{name}_std"] = posterior.mean, posterior.std

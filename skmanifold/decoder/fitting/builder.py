@@ -138,8 +138,7 @@ class ModelBuilder:
         """The emission for any walk: the model's own, or plain curves if it has learned states."""
         if not settings.prior.learns_states:
             return self.model(settings, fold).emission
-        best = next(iter(self.plain.noise.likelihoods))
-        return self._emission(Settings(settings.prior, best), self.labels, fold)
+        return self._emission(Settings(settings.prior, self.plain.noise.best), self.labels, fold)
 
     def _model(self, settings: Settings, fold: Fold) -> Model:
         prior, inference = settings.prior, settings.inference
@@ -177,11 +176,9 @@ class ModelBuilder:
 
     def _emission(self, settings: Settings, domain: Domain, fold: Fold) -> Emission:
         """tempering · ((1 - share) · independent + share · correlated)."""
-        likelihood, tempering, share = (
-            self.plain.noise.likelihoods[settings.likelihood],
-            settings.tempering,
-            settings.correlated_noise,
-        )
+        likelihood = self.plain.noise.likelihoods[settings.likelihood]
+        tempering = settings.tempering
+        share = settings.correlated_noise
         curves = self._once(("curves", domain.name, fold.name), lambda: self._curves(domain, fold))
         plain = Independent(tempering, likelihood, curves, widen=not domain.learned)
         others = (SharedGain(tempering, curves),) * likelihood.counts

@@ -24,6 +24,7 @@ from skmanifold.manifolds.grid import DEFAULT_NODES, Grid
 from skmanifold.monitor import Norms
 from skmanifold.monitor.gain import GainLimits
 from skmanifold.monitor.order import Order
+from skmanifold.monitor.places import RateTable
 from skmanifold.monitor.scale import Scale
 from skmanifold.monitor.silence import SilenceLimits
 from skmanifold.priors import Brownian
@@ -48,61 +49,60 @@ class Learned(NamedTuple):
 
 def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned:
     grid = _cover(training, parameters, parameters.n_nodes)  # first, as it may be refused
-    plain, prior = PlainFit.of(training, parameters), parameters.prior
+    plain = PlainFit.of(training, parameters)
     if plain.manifold is not training.manifold:
         training = replace(training, manifold=plain.manifold)
         grid = _cover(training, parameters, parameters.n_nodes)
     motion, resolution, span = _place_nodes(training, plain, grid, parameters)
-    builder, span = (
-        ModelBuilder(training, plain, motion, resolution, parameters),
-        min(span, steering.MOST_SPAN),
-    )
-
-    if prior is None or prior.learns_states:
-        folds = training.folds(
-            min(span, steering.SEARCH_SPAN) * steering.SEARCH_ROWS, steering.SEARCH_RUNS
-        )
-        search = Search(builder, folds)
-        (settings, trial), candidates = search.run(prior), search.candidates()
-    else:
-        settings = trial = Settings(prior, next(iter(plain.noise.likelihoods)), **parameters.fixed)
-        folds = training.joined(
-            training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
-        )
-        candidates = []
-    folds = folds * parameters.calibrate
-    model = _calibrated(builder, builder.model(settings, training.whole), trial, folds)
+    builder = ModelBuilder(training, plain, motion, resolution, parameters)
+    choice = _choose(builder, span)
+    folds = choice.folds if parameters.calibrate else []
+    model = _calibrated(builder, builder.model(choice.final, training.whole), choice.trial, folds)
     fitted = Fitted(
         model,
         parameters.lag,
-        builder.on_labels(settings, training.whole),
+        builder.on_labels(choice.final, training.whole),
         motion,
         resolution,
         builder.inferences,
-        _reserve(builder, trial, folds, span),
+        _reserve(builder, choice.trial, folds, span),
         Resampling(sequential=not are_independent(training, motion)),
     )
-    table, activity, counts = (
-        plain.table(training.weights),
-        training.activity,
-        plain.likelihood.counts,
-    )
-    norms = Norms(
+    table = plain.table(training.weights)
+    norms = _norms(builder, screen, table, parameters.prior is None and model.dynamics.temporal)
+    unseen = Unseen.fit(plain.curves, plain.places, table.rates, plain.likelihood)
+    settings = replace(choice.final, prior=choice.final.prior.settled(model.dynamics))
+    return Learned(fitted, norms, unseen, settings, choice.candidates)
+
+
+class Choice(NamedTuple):
+    """The settings to keep, those to calibrate with and on which folds, and what was tried."""
+
+    final: Settings
+    trial: Settings
+    folds: list[Fold]
+    candidates: list[dict[str, Any]]
+
+
+def _choose(builder: ModelBuilder, span: int) -> Choice:
+    training, prior = builder.training, builder.parameters.prior
+    if prior is None or prior.learns_states:
+        n_rows = min(span, steering.SEARCH_SPAN) * steering.SEARCH_ROWS
+        search = Search(builder, training.folds(n_rows, steering.SEARCH_RUNS))
+        return Choice(*search.run(prior), search.folds, search.candidates())
+    settings = Settings(prior, builder.plain.noise.best, **builder.parameters.fixed)
+    folds = training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
+    return Choice(settings, settings, training.joined(folds), [])
+
+
+def _norms(builder: ModelBuilder, screen: Screen, table: RateTable, watch_order: bool) -> Norms:
+    activity, counts = builder.training.activity, builder.plain.likelihood.counts
+    return Norms(
         replace(screen, counts=counts),
         Scale.measure(activity),
         GainLimits.fit(table, activity) if counts else None,
         SilenceLimits.fit(table, activity, counts),
-        Order.fit(builder.history, activity, training.steps)
-        if prior is None and model.dynamics.temporal
-        else None,
-    )
-    unseen = Unseen.fit(plain.curves, plain.places, table.rates, plain.likelihood)
-    return Learned(
-        fitted,
-        norms,
-        unseen,
-        replace(settings, prior=settings.prior.settled(model.dynamics)),
-        candidates,
+        Order.fit(builder.history, activity, builder.training.steps) if watch_order else None,
     )
 
 
@@ -121,10 +121,8 @@ def _place_nodes(
     training: Training, plain: PlainFit, grid: Grid, parameters: Parameters
 ) -> tuple[Motion, Resolution, int]:
     """The labels' steps on nodes that are fine enough, and how many bins make an ordinary one."""
-    prior, path = (
-        parameters.prior or Brownian(),
-        (training.labels, training.steps, training.weights),
-    )
+    prior = parameters.prior or Brownian()
+    path = (training.labels, training.steps, training.weights)
     resolution = Resolution.measure(
         plain.likelihood, plain.curves, grid, training.labels[training.labelled]
     )
@@ -137,7 +135,7 @@ def _place_nodes(
         grid = _cover(training, parameters, finer)
         visits = count_visits(grid, training.labels, training.weights)
         motion = replace(motion, grid=grid, visits=visits)
-    return motion, resolution, span
+    return motion, resolution, min(span, steering.MOST_SPAN)
 
 
 def _calibrated(builder: ModelBuilder, model: Model, trial: Settings, folds: list[Fold]) -> Model:
@@ -146,11 +144,8 @@ def _calibrated(builder: ModelBuilder, model: Model, trial: Settings, folds: lis
     training, runs = builder.training, []
     for fold in folds:
         blind, scored = builder.model(trial, fold), np.flatnonzero(training.weights[fold.rows])
-        runs.append(
-            Run(
-                blind, builder.held_out(blind, fold), fold.steps, training.labels[fold.rows], scored
-            )
-        )
+        bins, labels = builder.held_out(blind, fold), training.labels[fold.rows]
+        runs.append(Run(blind, bins, fold.steps, labels, scored))
     calibration = model.inference.calibrate(runs, builder.parameters.lag, builder.backend)
     return replace(model, calibration=calibration)
 

@@ -31,6 +31,10 @@ class Noise(NamedTuple):
     tuning: TuningCurves
     persistence: float = 1.0
 
+    @property
+    def best(self) -> str:
+        return next(iter(self.likelihoods))
+
 
 def fit_noise(
     name: str, bases: Bases, sites: Sites, activity: np.ndarray, weights: np.ndarray

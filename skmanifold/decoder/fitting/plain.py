@@ -85,7 +85,7 @@ class PlainFit:
     @property
     def likelihood(self) -> Likelihood:
         """The one that fits best."""
-        return next(iter(self.noise.likelihoods.values()))
+        return self.noise.likelihoods[self.noise.best]
 
     @cached_property
     def length_scale(self) -> float:

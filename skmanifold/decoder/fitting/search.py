@@ -49,7 +49,8 @@ class Search:
         families: list[Prior] = [Empirical(), Brownian(), Autoregressive(steering.ORDER)]
         if are_independent(self.builder.training, self.builder.motion):
             families = [Occupancy(), Uniform()]
-        return [p for p in families if self.fixed.get("inference") in (None, *p.inferences)]
+        inference = self.fixed.get("inference") if self.builder.plain.manifold.smooth else "grid"
+        return [p for p in families if inference in (None, *p.inferences)]
 
     def choose_family(self, families: list[Prior]) -> tuple[Prior, Settings]:
         """The best prior as it was given, and its settings so far."""
@@ -58,7 +59,7 @@ class Search:
         starts = [(p, self._start(p, first.tempering, first.correlated_noise)) for p in families]
         # The textbook model is tried last. With too few rows to compare them on, it stands.
         for prior in [p for p in families if not p.learns_states][:1]:
-            textbook = self._with(Settings(prior, next(iter(self.builder.plain.noise.likelihoods))))
+            textbook = self._with(Settings(prior, self.builder.plain.noise.best))
             starts.insert(len(starts) if self.folds else 0, (prior, textbook))
         (given, best), *others = starts
         for prior, other in others if self.folds else ():
@@ -134,10 +135,8 @@ class Search:
             model, weights = builder.model(settings, fold), training.weights[fold.rows]
             bins, lag = builder.held_out(model, fold), builder.parameters.lag
             mean = model.smooth(bins, fold.steps, lag, builder.backend).mean
-            distances, scored = (
-                builder.plain.distance(mean, training.labels[fold.rows]),
-                np.flatnonzero(weights),
-            )
+            distances = builder.plain.distance(mean, training.labels[fold.rows])
+            scored = np.flatnonzero(weights)
             parts = np.array_split(
                 scored, min(len(scored), max(2, len(scored) // steering.BLOCK_ROWS))
             )

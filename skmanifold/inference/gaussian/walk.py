@@ -47,11 +47,9 @@ class Start(NamedTuple):
         variance = walk.initial @ offsets**2 + grid.spacing**2 / 12
         if not grid.covers_manifold and np.ptp(walk.initial) == 0:
             # These nodes are only where training went, and a flat prior fills the box around them.
-            low, high, bounded = (
-                offsets.min(axis=0),
-                offsets.max(axis=0),
-                manifold.bounded(len(centre)),
-            )
+            low = offsets.min(axis=0)
+            high = offsets.max(axis=0)
+            bounded = manifold.bounded(len(centre))
             centre = manifold.exp(centre, bounded * (low + high) / 2)
             variance = np.where(
                 bounded,

@@ -62,10 +62,8 @@ class GaussianInference(Inference):
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
         parts, dimension = [], runs[0].model.dynamics.grid.dimension
         for model, bins, steps, labels, scored in runs:
-            found, refiner = (
-                self.smooth(model, bins, steps, lag, backend),
-                self._refiner(model, backend),
-            )
+            found = self.smooth(model, bins, steps, lag, backend)
+            refiner = self._refiner(model, backend)
             points = found.points[scored]
             parts.append((labels[scored], refiner.doubt(points), points, found.spread[scored]))
         labels, doubts, *moments = map(np.concatenate, zip(*parts, strict=True))

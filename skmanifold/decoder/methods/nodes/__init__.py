@@ -48,8 +48,6 @@ class NodeInference(Inference):
 
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
         decoded = [self.smooth(run.model, run.bins, run.steps, lag, backend) for run in runs]
-        found, dynamics = (
-            self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0),
-            runs[0].model.dynamics,
-        )
+        found = self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0)
+        dynamics = runs[0].model.dynamics
         return found._replace(slip=self.slip if dynamics.temporal and dynamics.on_nodes else None)
