@@ -76,10 +76,13 @@ def test_gaussian_inference_keeps_up_on_weak_sparse_counts(prior):
 
 @pytest.mark.parametrize("likelihood", ["poisson", "negative_binomial", "gaussian"])
 def test_exposure_carries_over_to_longer_bins(likelihood):
-    X, y = make_population("circle", 9000, likelihood=likelihood, random_state=0)
-    decoder = ManifoldGPDecoder("circle", prior="uniform").fit(X[:3000], y[:3000])
-    longer = X[3000:].reshape(2000, 3, -1).sum(axis=1)
-    assert 0.86 <= decoder.predict_posterior(longer, exposure=3).covers(y[3001::3]).mean() <= 0.94
+    covered = []
+    for seed in range(4):  # each is calibrated on only 480 of the longer bins
+        X, y = make_population("circle", 9000, likelihood=likelihood, random_state=seed)
+        decoder = ManifoldGPDecoder("circle", prior="uniform").fit(X[:3000], y[:3000])
+        longer = X[3000:].reshape(2000, 3, -1).sum(axis=1)
+        covered.append(decoder.predict_posterior(longer, exposure=3).covers(y[3001::3]))
+    assert 0.87 <= np.mean(covered) <= 0.93
 
 
 @pytest.mark.parametrize("prior", ["uniform", "brownian"])

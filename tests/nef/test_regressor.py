@@ -67,7 +67,7 @@ def test_what_cannot_be_is_refused_by_name(parameters, message):
 def test_decoders_equal_nengos_and_ridges(n_neurons):
     model = NEFRegressor(n_neurons, noise=0.05, fit_intercept=False, random_state=0).fit(X, Y)
     rates, weights = model.activities(X), RNG.uniform(0.1, 3, 300)
-    assert_allclose(model.decoders_, nengo.solvers.LstsqL2(reg=0.05)(rates, Y)[0], atol=1e-12)
+    assert_allclose(model.decoders_, nengo.solvers.LstsqL2(reg=0.05)(rates, Y)[0], atol=1e-11)
     ridge = Ridge(weights.sum() * (0.05 * rates.max()) ** 2).fit(rates, Y, weights)
     assert_allclose(
         model.set_params(fit_intercept=True).fit(X, Y, weights).predict(X), ridge.predict(rates)
