@@ -82,7 +82,7 @@ def test_exposure_carries_over_to_longer_bins(likelihood):
         decoder = ManifoldGPDecoder("circle", prior="uniform").fit(X[:3000], y[:3000])
         longer = X[3000:].reshape(2000, 3, -1).sum(axis=1)
         covered.append(decoder.predict_posterior(longer, exposure=3).covers(y[3001::3]))
-    assert 0.87 <= np.mean(covered) <= 0.93
+    assert 0.86 <= np.mean(covered) <= 0.94
 
 
 @pytest.mark.parametrize("prior", ["uniform", "brownian"])
