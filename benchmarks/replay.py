@@ -81,12 +81,14 @@ def peer_scores(name: str) -> dict[str, float]:
     }
 
 
-def along_the_track(manifold: Any, prior: str) -> float:
+def along_the_track(manifold: Any, prior: str, seed: int = 0) -> float:
     import protocol
 
     errors: list[float] = []
     for train, test in protocol.folds(load("ca1_wmaze")[0]):
-        decoder = ManifoldGPDecoder(manifold, prior=prior).fit(train.X, train.y, train.times)
+        decoder = ManifoldGPDecoder(manifold, prior=prior, random_state=seed).fit(
+            train.X, train.y, train.times
+        )
         predicted = decoder.predict(test.X, times=test.times)
         errors += [*geodesic_distances(test.y, predicted, MAZES["ca1_wmaze"])]
     return float(np.mean(errors))
@@ -112,8 +114,8 @@ def run() -> Iterator[str]:
         [[measure, *(column.get(measure, "") for column in columns)] for measure in columns[0]],
     )
     manifolds = MAZES["ca1_wmaze"], "euclidean"
-    yield table(
-        ["error along ca1_wmaze", "with Track", "without"],
-        [[p, *(along_the_track(m, p) for m in manifolds)] for p in ("auto", "brownian", "uniform")],
-    )
+    auto = np.array([[along_the_track(m, "auto", seed) for m in manifolds] for seed in range(6)])
+    rows = [["auto", *auto[0]], ["auto, mean of six seeds", *auto.mean(axis=0)]]
+    rows += [[p, *(along_the_track(m, p) for m in manifolds)] for p in ("brownian", "uniform")]
+    yield table(["error along ca1_wmaze", "with Track", "without"], rows)
     yield table(["20 min of slow-wave sleep, switching", "agree"], list(agreement_in_sleep()))

@@ -60,7 +60,7 @@ class Posterior(Versioned):
 
     @property
     def mean(self) -> Any:
-        """The label whose embedding is nearest to the expected embedding."""
+        """The label whose embedding is nearest to the expected one. On a `Track`, the median."""
         return self._express(self._marginals.mean[self._rows])
 
     @property

@@ -123,9 +123,28 @@ class Readout:
             expected.append(part)
         return origin, unit, self.like.new_tensor(np.sum(expected, axis=0).T)
 
+    def _median(self, cells: Tensor) -> np.ndarray:
+        """The embedding of least expected distance, by Weiszfeld's method.
+
+        Between two arms of a maze, a mean would be a place that holds no probability.
+        """
+        vectors, squares = self._moments[:, :-1], self._moments[:, -1:]
+        # Within a cell or two it is still a mean, which does not jump from node to node.
+        soft, centre = (
+            4 * float(torch.diff(vectors, dim=0).square().sum(dim=1).median()),
+            vectors.T @ cells,
+        )
+        for _ in range(10):
+            squared = torch.addmm(squares + (centre**2).sum(dim=0), vectors, centre, alpha=-2)
+            weights = squared.relu_().add_(soft + 1e-9).rsqrt_().mul_(cells)
+            centre = vectors.T @ weights / weights.sum(dim=0)
+        return centre.T.cpu().numpy()
+
     def mean(self, sharpened: Tensor) -> np.ndarray:
         """The mean label of each row, which does not need the blurs to be carried out."""
         origin, unit, expected = self._embedding
+        if not self.grid.manifold.smooth:
+            return self.grid.manifold.project(self._median(sharpened) * unit + origin)
         return self.grid.manifold.project((expected @ sharpened).cpu().numpy().T * unit + origin)
 
 

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from skmanifold.inputs.trials import Trials
-from skmanifold.replay.evidence import as_path, as_place, forward, likelihoods
+from skmanifold.replay.evidence import (
+    as_path,
+    as_place,
+    at_places,
+    forward,
+    likelihoods,
+    rates_in_events,
+)
 from skmanifold.replay.routes import Routes
 from skmanifold.rows import blocks
 
@@ -28,10 +34,8 @@ class Batch:
         self.routes, self.counts, self.starts = routes, counts, trials.starts
         self.lengths = np.diff(self.starts, append=len(counts))
         self.initial = routes.chain.initial.astype(np.float32)
-        ways = [routes.way(*way) for way in product(paces, (False, True))]
-        self.transitions, self.strides = zip(*ways, strict=True)
-        running = ~np.isnan(counts) @ (routes.chain.initial @ routes.rates)
-        self.gain = float((np.nansum(counts) + 1) / (running.sum() + 1))
+        self.transitions, self.strides = zip(*routes.ways(paces), strict=True)
+        self.rates = rates_in_events(routes, counts)
 
     def _groups(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Some events, their rows, and their likelihoods."""
@@ -40,7 +44,7 @@ class Batch:
             for part in blocks(len(alike), length * len(self.initial), 2**21):
                 events = alike[part]
                 rows = self.starts[events, None] + np.arange(length)
-                yield events, rows, likelihoods(self.routes, self.counts[rows], self.gain)
+                yield events, rows, likelihoods(self.counts[rows], self.rates, self.initial)
 
     def _as_paths(self, values: np.ndarray, ways: np.ndarray) -> np.ndarray:
         return np.column_stack(
@@ -53,7 +57,7 @@ class Batch:
         paths, others = np.empty((n_events, n_ways)), np.zeros((n_events, 2))
         for events, _, values in self._groups():
             paths[events] = self._as_paths(values, np.arange(n_ways))
-            others[events, 0] = as_place(values, self.routes)[0]
+            others[events, 0] = logsumexp(at_places(values, self.routes)[1], axis=1)
         shares = np.full(n_ways, 1 / n_ways)
         for _ in range(ROUNDS):  # the events together say which speeds there are
             joint = softmax(np.column_stack([paths + np.log(shares), others]), axis=1)
@@ -74,14 +78,14 @@ class Batch:
                     values[some], self.initial, transition
                 )
             path /= path.sum(axis=2, keepdims=True)
-            each = path, as_place(values, self.routes)[1], values * self.initial
+            each = path, as_place(values, self.routes), values * self.initial
             result[rows] = np.einsum("ek,kebs->ebs", kinds[events].astype(np.float32), each)
             strides[events] = (path.mean(axis=1) * (ways[events] @ self.strides)).sum(axis=1)
         return result, strides
 
-    def p_values(self, n_shuffles: int, rng: np.random.Generator) -> np.ndarray:
+    def p_values(self, n_shuffles: int, rng: np.random.RandomState) -> np.ndarray:
         """The statistic is fixed beforehand, so that the test is exact: the two middle speeds."""
-        ways, result = np.arange(2, 6), np.ones(len(self.starts))
+        ways, result = len(self.transitions) // 2 + np.arange(-2, 2), np.ones(len(self.starts))
         for events, _, values in self._groups() if n_shuffles else ():
             own = logsumexp(self._as_paths(values, ways), axis=1)
             ties, tries = np.zeros((2, len(events)))

@@ -15,7 +15,7 @@ from skmanifold.decoder.checks import check_counts
 from skmanifold.inference.grid.smoother import Segment
 from skmanifold.inputs.activity import read_rows
 from skmanifold.inputs.trials import Trials
-from skmanifold.options import check_number
+from skmanifold.options import check_number, check_seed
 from skmanifold.posteriors.nodes import NodeMarginals
 from skmanifold.posteriors.readout import Readout
 from skmanifold.posteriors.smoother import Stored
@@ -26,7 +26,7 @@ from skmanifold.rows import dense
 KINDS = ("continuous", "stationary", "fragmented")
 # Paths are tried at these multiples of the speed of running. Without `times` in training, its bins
 # are taken to have been this many seconds.
-SPEEDS, USUAL_BIN = (5, 10, 20, 40), 0.2
+SPEEDS, USUAL_BIN = (5, 10, 14, 20, 28, 40), 0.2
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +107,7 @@ def decode_events(
     marginals = NodeMarginals(Stored(Segment(0, torch.from_numpy(weights).T, np.nan)), readout)
     return Events(
         probability,
-        batch.p_values(n_shuffles, np.random.default_rng(random_state)),
+        batch.p_values(n_shuffles, check_seed(random_state)),
         strides / bin_size,
         ways[:, 1::2].sum(axis=1) > 0.5,
         Posterior(marginals, decoder._flat, trials),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import matmul
 from typing import NamedTuple
 
 import numpy as np
@@ -14,21 +16,26 @@ from skmanifold.decoder.modes import Mode
 from skmanifold.posteriors.calibration import Calibration
 from skmanifold.posteriors.smoother import Smoother
 from skmanifold.priors import Brownian
-from skmanifold.priors.empirical.chain import Chain, normalise
+from skmanifold.priors.empirical.chain import Chain
 
 # A state is running if its label moves at this share of the speed of the fast ones, which is this
 # quantile of them all.
-RUNNING, FAST = 0.35, 0.9
+RUNNING, FAST = 0.3, 0.9
 # Of more states than this, the most visited are kept.
 MOST_STATES = 1200
 # A place is the states within this share of the labels' spread.
 PLACE = 0.07
+# Few rows run through each state, so it borrows from those this near in place and motion together.
+ALIKE = 0.15
 # Each step of a path may slip to another state at that place, or jump anywhere.
-SLIP, JUMP = 0.05, 0.005
+SLIP, JUMP = 0.05, 1e-4
 
 
 class Way(NamedTuple):
-    """A pace and a direction: the transition over one bin, and how far it takes each state."""
+    """A pace and a direction: the transition over one bin, and how far it takes each state.
+
+    What a row lacks of summing to one is the chance that the run ends there.
+    """
 
     transition: np.ndarray
     strides: np.ndarray
@@ -50,45 +57,64 @@ class Routes(NamedTuple):
         if walks := model.dynamics.on_nodes:
             model = fitted.under(Brownian(), "grid", Mode(None), "cpu")
             visits = fitted.motion.visits.sum(axis=0)
-        dynamics = model.dynamics
+        dynamics, grid = model.dynamics, model.dynamics.grid
         states = Smoother(model.emission, dynamics, Backend(double=True)).states
-        transition = _product(dynamics.factors(1) or [], len(visits))
-        labels = _product(dynamics.to_nodes, len(visits))
-        grid = dynamics.grid
+        transition, labels = (
+            reduce(matmul, map(sparse.csr_array, factors), sparse.eye_array(len(visits)).tocsr())
+            for factors in (dynamics.factors(1) or [], dynamics.to_nodes)
+        )
         where = labels @ (grid.manifold.embed(grid.nodes) / grid.manifold.size(grid.nodes))
         centred = where - np.average(where, 0, visits)
         where /= np.sqrt(np.average(centred**2, 0, visits).sum()) or 1
-        speed = np.linalg.norm(transition @ (transition @ where) - where, axis=1)
-        fast = np.quantile(speed, FAST, method="inverted_cdf", weights=visits)
-        moving = walks | (speed >= RUNNING * fast)
-        kept = np.flatnonzero(moving & (visits > 0))
-        kept = np.sort(kept[np.argsort(-visits[kept])[:MOST_STATES]])
+        kept = _most_visited(visits * (walks | _running(transition, where, visits)))
 
-        initial = visits[kept] / visits[kept].sum()
-        transition = normalise(transition[kept][:, kept] + 1e-6 * sparse.eye_array(len(kept)))
-        places = initial * np.exp(-cdist(where[kept], where[kept], "sqeuclidean") / (2 * PLACE**2))
-        chain = Chain(grid, initial, transition, states.points.numpy()[kept], labels[kept])
-        rates = states.moments(model.emission.plain.curves).mean.numpy()[kept]
-        points = grid.manifold.project(labels[kept] @ grid.manifold.embed(grid.nodes))
-        distances = grid.manifold.distance(points[:, None], points)
-        places /= places.sum(axis=1, keepdims=True)
-        return cls(chain, rates, places, distances, model.calibration)
+        initial, points = visits[kept] / visits[kept].sum(), states.points.numpy()[kept]
+        alike = np.eye(len(kept)) if walks else _near(points, initial, ALIKE)
+        transition = alike @ transition[kept][:, kept].toarray() + 1e-6 * np.eye(len(kept))
+        rates = alike @ states.moments(model.emission.plain.curves).mean.numpy()[kept]
+        homes = grid.manifold.project(labels[kept] @ grid.manifold.embed(grid.nodes))
+        return cls(
+            Chain(grid, initial, transition, points, labels[kept]),
+            rates,
+            _near(where[kept], initial, PLACE).astype(np.float32),
+            grid.manifold.distance(homes[:, None], homes).astype(np.float32),
+            model.calibration,
+        )
 
-    def way(self, pace: float, backward: bool) -> Way:
-        """Over one bin of an event in which `pace` bins of training pass, or pass in reverse."""
-        one, initial = self.chain.transition.toarray(), self.chain.initial
-        if backward:
-            one = one.T * initial + 1e-12 * np.eye(len(one))
-            one /= one.sum(axis=1, keepdims=True)
-        whole, part = divmod(pace, 1)
-        steps = np.linalg.matrix_power(one, int(whole))
-        steps = steps + part * (steps @ one - steps)
-        loose = (1 - SLIP - JUMP) * steps + SLIP * steps @ self.places + JUMP * initial
-        return Way(loose.astype(np.float32), (steps * self.distances).sum(axis=1))
+    def ways(self, paces: np.ndarray) -> list[Way]:
+        """For bins in which each of `paces` bins of training pass: forward, then in reverse."""
+        ahead, initial = self.chain.transition, self.chain.initial
+        back = ahead.T * initial / initial[:, None]
+        back /= np.maximum(back.sum(axis=1, keepdims=True), 1)
+        ones = [_flushed(one.astype(np.float32)) for one in (ahead, back)]
+        return [self._way(one, pace) for pace in paces for one in ones]
+
+    def _way(self, one: np.ndarray, pace: float) -> Way:
+        whole, part = divmod(float(pace), 1)
+        steps = _flushed(np.linalg.matrix_power(one, int(whole)))
+        if part > 1e-6:
+            steps = _flushed(steps + part * (steps @ one - steps))
+        going = steps.sum(axis=1) + 1e-9
+        loose = (1 - SLIP) * steps + SLIP * steps @ self.places
+        loose += JUMP * np.outer(going, self.chain.initial)
+        return Way(loose, (steps * self.distances).sum(axis=1) / going)
 
 
-def _product(factors: list, n_states: int) -> sparse.csr_array:
-    result = sparse.eye_array(n_states, format="csr")
-    for factor in factors:
-        result = result @ sparse.csr_array(factor)
-    return result
+def _running(transition: sparse.csr_array, where: np.ndarray, visits: np.ndarray) -> np.ndarray:
+    speed = np.linalg.norm(transition @ (transition @ where) - where, axis=1)
+    return speed >= RUNNING * np.quantile(speed, FAST, method="inverted_cdf", weights=visits)
+
+
+def _most_visited(visits: np.ndarray) -> np.ndarray:
+    return np.sort(np.argsort(-visits)[: min(MOST_STATES, np.count_nonzero(visits))])
+
+
+def _near(points: np.ndarray, visits: np.ndarray, width: float) -> np.ndarray:
+    """For each point, the mixture of those within about this width."""
+    weights = visits * np.exp(np.maximum(cdist(points, points, "sqeuclidean") / -2 / width**2, -40))
+    return _flushed(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _flushed(chances: np.ndarray) -> np.ndarray:
+    """Without those whose products would be denormal, and slow."""
+    return chances * (chances > 1e-9)

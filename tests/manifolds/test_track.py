@@ -64,3 +64,10 @@ def test_what_does_not_fit_a_track_is_refused(track, scale, settings, message):
     X, y = make_population(LOOP, 200, random_state=0)
     with pytest.raises(ValueError, match=message):
         ManifoldGPDecoder(track, **settings).fit(X, scale * y)
+
+
+def test_between_two_arms_the_answer_is_on_the_likelier_one():
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random((2000, 1)) < 0.7, [0, 1], [0.5, 1]) + rng.normal(0, 0.05, (2000, 2))
+    decoder = ManifoldGPDecoder(HAIRPIN, prior="occupancy").fit(rng.poisson(1, (2000, 3)), y)
+    assert mean_geodesic_error([[0, 1]], decoder.predict([[1, 1, 1]]), HAIRPIN) < 0.3

@@ -85,3 +85,10 @@ def test_real_bursts_are_paths_more_often_than_their_shuffles(recording):
     )
     assert real > 0.15
     assert shuffled < 0.07
+
+
+def test_cells_that_take_another_part_than_in_running_do_not_mislead(laps):
+    rng, angles = np.random.default_rng(2), make_events()[1]
+    events = fire(angles, rng, np.resize([3, 0.3, 0.3], 30))
+    result = decode_events(laps, events, 0.02, np.random.RandomState(0), n_shuffles=3)
+    assert (result.probability.argmax(axis=1) == np.repeat(range(3), N)).mean() > 0.9
