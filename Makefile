@@ -15,7 +15,7 @@ demo: $(VENV)/.with-plot
 	$(BIN)/python examples/demo.py build/demo.png
 
 test: $(VENV)/.with-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-oldest: $(VENV)-oldest/.ready
 	$(VENV)-oldest/bin/pytest

@@ -13,6 +13,7 @@ SECTIONS = [
     "recordings",
     "modes",
     "replay",
+    "days",
     "ablation",
     "parts",
     "nef",

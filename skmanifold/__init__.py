@@ -11,13 +11,14 @@ from skmanifold import (
     priors,
     replay,
 )
-from skmanifold.decoder import ManifoldGPDecoder, Posterior, Stream
+from skmanifold.decoder import Diagnosis, ManifoldGPDecoder, Posterior, Stream
 from skmanifold.nef import NEFEncoder, NEFRegressor, NeuronCountEstimator
 from skmanifold.persistence import format_1 as _format_1
 
 _format_1.answer_for_old_paths()
 
 __all__ = [
+    "Diagnosis",
     "ManifoldGPDecoder",
     "NEFEncoder",
     "NEFRegressor",

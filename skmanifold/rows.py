@@ -50,6 +50,24 @@ def spread(n_rows: int, at_most: int) -> np.ndarray:
     return rows[np.diff(rows, prepend=-1) > 0]  # np.unique would hash them, which is slower
 
 
+def steps_of(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The steps of these rows as a sequence of their own, which restarts where it skips."""
+    return np.where(np.diff(rows, prepend=-2) == 1, steps[rows], np.inf)
+
+
+def runs_of(steps: np.ndarray, most: int, n_runs: int) -> tuple[np.ndarray, np.ndarray]:
+    """About `most` rows, as runs from all over a recording, and the steps that lead to them."""
+    rows = np.flatnonzero(np.arange(len(steps)) * n_runs % len(steps) < most)
+    return rows, steps_of(rows, steps)
+
+
+def picked(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """These columns, in a new array. One of -1 is all NaN."""
+    result = values[:, columns]
+    result[:, columns < 0] = np.nan
+    return result
+
+
 def dense(X: Any) -> np.ndarray:
     """Rows of a sparse or dense matrix, as an array."""
     return X.toarray() if sparse.issparse(X) else X

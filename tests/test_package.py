@@ -26,7 +26,7 @@ LAYERS = [
     {"inference", "tuning", "inputs"},
     {"likelihoods", "manifolds"},
     {"neighbours", "backend", "routing"},
-    {"memo", "options", "persistence", "rows", "threads"},
+    {"memo", "options", "persistence", "rows", "tables", "threads"},
 ]
 
 

@@ -45,7 +45,9 @@ class Decoding:
     @own_settings()
     def decode(self, rows: Rows) -> Marginals:
         steps, exposure = rows.steps(self.clock), self._exposure(rows)
-        mode = self._mode(rows, steps, exposure)
+        mode, misfit = self._mode(rows, steps, exposure), self.norms.misfit
+        if misfit and len(steps) >= misfit.fewest_rows and self.prior is None and exposure == 1:
+            misfit.check(self._activity(rows, misfit.rows(len(steps))))
         if self.prior is None and self.norms.order and mode.stride > 1:
             model = self.fitted.safest(self.inference, mode, self.device)
         else:

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skmanifold.backend import own_settings
+from skmanifold.decoder.adapting.mixin import AdaptingMixin
 from skmanifold.decoder.checks import (
     check_counts,
     check_device,
@@ -24,7 +25,7 @@ from skmanifold.decoder.checks import (
 from skmanifold.decoder.decoding import Decoding
 from skmanifold.decoder.fitting.cleaning import clean
 from skmanifold.decoder.fitting.learning import Learned, learn
-from skmanifold.decoder.stream import Setup, Stream
+from skmanifold.decoder.stream import ADAPT_EVERY, Learner, Setup, Stream
 from skmanifold.inputs.activity import Rows, read_rows, snapshot
 from skmanifold.inputs.labels import CLASS_INDICES, warn_set_aside
 from skmanifold.likelihoods import LIKELIHOODS
@@ -42,7 +43,7 @@ class NoClassesError(ValueError, AttributeError):
     """As scikit-learn's NotFittedError is, so that `hasattr` still answers."""
 
 
-class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
+class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
     """Decode labels on a manifold from a population's activity, with honest uncertainty.
 
     `fit` learns a Gaussian-process tuning curve for each neuron. Decoding freezes those and
@@ -215,10 +216,13 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         ManifoldGPDecoder
             Itself.
         """
+        check_parameters(self.get_params(deep=False))
+        return self._fit(read_rows(self, X, times, reset=True), y, sample_weight)
+
+    def _fit(self, rows: Rows, y: Any, sample_weight: Any) -> Self:
         parameters = check_parameters(self.get_params(deep=False))
-        self.manifold_ = clone(get_manifold(self.manifold))
+        self.manifold_, self._memory = clone(get_manifold(self.manifold)), None
         check_smooth(self.manifold_, parameters.prior, self.inference)
-        rows = read_rows(self, X, times, reset=True)
         cleaned = clean(self.manifold_, rows, y, sample_weight, parameters)
         training, screen, self._clock, self._flat, self.set_aside_ = cleaned
         self._keep(learn(training, screen, parameters))
@@ -227,13 +231,16 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
 
     def _keep(self, learned: Learned) -> None:
         self._fitted, self._norms, self._unseen, settings, self.candidates_ = learned
-        model, curves = self._fitted.model, self._fitted.curves
-        grid = model.dynamics.grid
+        grid = self._fitted.motion.grid
         nodes = grid.manifold.express(grid.nodes, grid.convention).copy()
         self.nodes_, self.time_step_ = nodes[:, 0] if self._flat else nodes, self._clock.unit
         self.prior_, self.likelihood_ = settings.prior, settings.likelihood
         self.tempering_, self.correlated_noise_ = settings.tempering, settings.correlated_noise
         self.conditional_steps_ = settings.conditional_steps
+        self._show_model()
+
+    def _show_model(self) -> None:
+        model, curves = self._fitted.model, self._fitted.curves
         self.inference_, self.calibration_ = model.inference.name, model.calibration
         self.length_scales_ = np.full(self.n_features_in_, np.nan)
         if curves.kernel.tuned:
@@ -371,7 +378,12 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         mean[:, screen.units] += screen.zero
         return (mean, std) if return_std else mean
 
-    def stream(self, prior: str | Prior | None = None, exposure: float | None = None) -> Stream:
+    def stream(
+        self,
+        prior: str | Prior | None = None,
+        exposure: float | None = None,
+        adapt: int | None = None,
+    ) -> Stream:
         """A decoder that takes one bin at a time.
 
         Parameters
@@ -380,6 +392,9 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
             As in `predict_posterior`.
         exposure : float, optional
             As in `predict_posterior`, with a default of 1.
+        adapt : int, optional
+            After every so many bins, the stream passes them to `partial_fit`, on a copy of this
+            decoder. That step takes as long as `partial_fit` does. True stands for 1,000.
 
         Returns
         -------
@@ -395,4 +410,13 @@ class ManifoldGPDecoder(GeodesicScoreMixin, RegressorMixin, VersionedEstimator):
         setup = Setup(
             model.emission, self._clock, decoding.lag or 0, self._flat, *units, exposure is not None
         )
-        return Stream(setup, Monitor.start(self._norms, exposure or 1.0), (untimed, timed))
+        monitor, learner = Monitor.start(self._norms, exposure or 1.0), None
+        if adapt not in (None, False):
+            if exposure not in (None, 1):
+                raise ValueError(
+                    "A stream can adapt only in the bins of training, without exposure."
+                )
+            every = ADAPT_EVERY if adapt is True else adapt
+            check_number("adapt", every, 1, 100_000, integer=True)
+            learner = Learner(self._copy(), prior, every, [], [], [])
+        return Stream(setup, monitor, (untimed, timed), learner)

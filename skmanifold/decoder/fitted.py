@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,6 +24,23 @@ from skmanifold.tuning.curves import TuningCurves
 MOST_REMEMBERED = 32
 
 
+@saved_as("renewal")
+class Renewal(NamedTuple):
+    """What an adapted fit keeps of the first: the reserve's inferences, and its calibration.
+
+    Every calibration is then widened by a `share` of the posterior's variance, which comes to
+    `variance` along each tangent coordinate.
+    """
+
+    inferences: dict[str, Inference]
+    calibration: Calibration
+    share: float
+    variance: np.ndarray
+
+    def widened(self, inference: Inference, calibration: Calibration) -> Calibration:
+        return inference.widened(calibration, self.share, self.variance)
+
+
 @saved_as("fitted")
 @dataclass(frozen=True)
 class Fitted:
@@ -37,6 +54,7 @@ class Fitted:
     inferences: dict[str, Inference]
     reserve: list[HeldOut]
     resampling: Resampling
+    renewal: Renewal | None = None
     #: What has been worked out from the reserve.
     memo: Memo = transient(default_factory=lambda: Memo(MOST_REMEMBERED))
 
@@ -59,7 +77,9 @@ class Fitted:
     def _calibrated(self, prior: Prior | None, inference: str, mode: Mode, device: str) -> Model:
         model, own = self._with_prior(prior, inference), self.model
         if runs := self.runs(None if prior is None else model, mode):
-            calibration = model.inference.calibrate(runs, mode.lag, self.backend(device))
+            calibration = runs[0].model.inference.calibrate(runs, mode.lag, self.backend(device))
+            if self.renewal:
+                calibration = self.renewal.widened(model.inference, calibration)
         else:  # nothing to go by but the fit's own
             alike = model.emission is own.emission and model.inference is own.inference
             calibration = own.calibration if alike else Calibration()
@@ -90,6 +110,8 @@ class Fitted:
     def runs(self, walking: Model | None, mode: Mode) -> list[Run]:
         """The reserve as it would arrive in this mode, for the fitted model or for another walk."""
         runs, space = [], self.motion.grid.manifold
+        if walking and self.renewal:
+            walking = replace(walking, inference=self.renewal.inferences[walking.inference.name])
         for rows, model, on_labels in self.reserve:
             model = model if walking is None else replace(walking, emission=on_labels)
             exposure = self.resampling.exposure(mode.exposure, len(rows.steps))

@@ -17,7 +17,7 @@ from skmanifold.likelihoods import Likelihood
 from skmanifold.manifolds import Manifold
 from skmanifold.neighbours import nearest
 from skmanifold.persistence.plain import saved_as
-from skmanifold.rows import rows_left, run_lengths
+from skmanifold.rows import rows_left, run_lengths, runs_of
 
 
 @saved_as("labelled_rows")
@@ -36,8 +36,7 @@ class LabelledRows(NamedTuple):
         """About that many: the starts of the stretches, or some of them if they are short."""
         if len(self.steps) <= most:
             return self
-        rows = np.flatnonzero(np.arange(len(self.steps)) * 4 % len(self.steps) < most)
-        return self.pick(rows, np.where(np.diff(rows, prepend=-2) == 1, self.steps[rows], np.inf))
+        return self.pick(*runs_of(self.steps, most, 4))
 
 
 @saved_as("held_out")

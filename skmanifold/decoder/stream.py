@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,15 +15,18 @@ from skmanifold.decoder.methods.base import Follower
 from skmanifold.decoder.modes import check_pace, find_exposure
 from skmanifold.emissions.emission import Emission
 from skmanifold.inputs.activity import read_bin
-from skmanifold.inputs.labels import warn_set_aside
+from skmanifold.inputs.labels import REASONS, warn_set_aside
 from skmanifold.inputs.timeline import Clock, check_times
 from skmanifold.monitor import Monitor
 from skmanifold.persistence import Versioned
 from skmanifold.persistence.plain import saved_as
 from skmanifold.posteriors.posterior import Posterior
+from skmanifold.rows import run_lengths
 
 # The units of the stamps and of the activity are checked once, on this many bins.
 CHECKED_STAMPS, CHECKED_BINS = 10, 50
+# A stream adapts after this many bins unless it is told. A new model then catches up on this many.
+ADAPT_EVERY, CATCH_UP = 1000, 300
 
 
 @saved_as("stream_setup")
@@ -39,6 +43,31 @@ class Setup(NamedTuple):
     told_exposure: bool
 
 
+@saved_as("learner")
+class Learner(NamedTuple):
+    """A stream's own decoder, and the bins that it has yet to see, with their stamps and steps."""
+
+    decoder: Any
+    prior: Any
+    every: int
+    bins: list[np.ndarray]
+    stamps: list[Any]
+    steps: list[float]
+
+    def learn(self) -> bool:
+        """Pass on the bins so far. Returns whether the model changed."""
+        starts, before = 1 + np.flatnonzero(np.isinf(self.steps[1:])), self.decoder._fitted
+        X: Any = np.vstack(self.bins)
+        times: Any = None
+        if all(stamp is not None for stamp in self.stamps):
+            times = check_times(self.stamps)
+        if len(starts):
+            X, times = np.split(X, starts), None if times is None else np.split(times, starts)
+        with warnings.catch_warnings():  # `step` has held each bin to the units' names
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            return self.decoder.partial_fit(X, times=times)._fitted is not before
+
+
 class Stream(Versioned):
     """A decoder for closed-loop experiments, made by `ManifoldGPDecoder.stream`.
 
@@ -47,7 +76,11 @@ class Stream(Versioned):
     """
 
     def __init__(
-        self, setup: Setup, monitor: Monitor, followers: tuple[Follower, Follower]
+        self,
+        setup: Setup,
+        monitor: Monitor,
+        followers: tuple[Follower, Follower],
+        learner: Learner | None = None,
     ) -> None:
         # In bins of another length, steps and so regions differ without stamps and with them.
         self._setup, self._monitor, self._followers = setup, monitor, followers
@@ -55,7 +88,15 @@ class Stream(Versioned):
         self._memory = history.rest() if history else None
         self._first_bins: list[np.ndarray] = []
         self._warned: list[str] = []
+        self._learner = learner
         self.reset()
+
+    @property
+    def decoder(self) -> Any:
+        """With ``adapt``, the `ManifoldGPDecoder` as the stream has adapted it so far."""
+        if self._learner is None:
+            raise AttributeError("Only a stream that was made with adapt has a decoder of its own.")
+        return self._learner.decoder._copy()
 
     def reset(self) -> None:
         """Forget the bins so far, as at the start of a trial."""
@@ -88,6 +129,8 @@ class Stream(Versioned):
             self._warned += fresh
             warn_set_aside(fresh)
         self._follower.advance(setup.emission.read(bins, np.array([step]), 0, self._memory), step)
+        if self._learner:
+            self._adapt(self._learner, row, time, step)
         if self._unanswered < setup.lag:
             self._unanswered += 1
             return None
@@ -99,6 +142,24 @@ class Stream(Versioned):
         posteriors = [Posterior(self._follower.marginals(k), self._setup.flat) for k in backs]
         self.reset()
         return posteriors
+
+    def _adapt(self, learner: Learner, row: np.ndarray, time: Any, step: float) -> None:
+        for kept, value in zip(learner[-3:], (row.copy(), time, step), strict=True):
+            kept.append(value)
+        if len(learner.bins) < max(learner.every, self._setup.lag + 1):
+            return
+        self._learner = learner._replace(bins=[], stamps=[], steps=[])
+        if not learner.learn():
+            return
+        fresh = learner.decoder.stream(learner.prior)
+        fresh._warned, n_bins = (
+            [*REASONS],
+            min(CATCH_UP, run_lengths(np.isinf(learner.steps))[-1] + 1),
+        )
+        for x, stamp in zip(learner.bins[-n_bins:], learner.stamps[-n_bins:], strict=True):
+            fresh.step(x, stamp)
+        for name in ("_setup", "_monitor", "_followers", "_memory"):
+            setattr(self, name, getattr(fresh, name))
 
     @property
     def _follower(self) -> Follower:

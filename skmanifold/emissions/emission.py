@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skmanifold.emissions.base import Bins, Places, Recording, Term
+from skmanifold.emissions.gain import SharedGain
 from skmanifold.emissions.history import History
 from skmanifold.emissions.independent import Independent
 from skmanifold.persistence.plain import saved_as
@@ -28,6 +29,12 @@ class Emission:
     history: History | None = None
     #: Whether some term reads the averages of later bins.
     looks_ahead: bool = False
+
+    @classmethod
+    def alone(cls, plain: Independent) -> Emission:
+        """Of independent noise. Counts may also pause or burst together."""
+        others = (SharedGain(plain.weight, plain.curves),) * plain.likelihood.counts
+        return cls((plain, *others), plain, others)
 
     def simplified(self, exposure: float = 1.0, smear: np.ndarray | float = 0.0) -> Emission:
         """With only the terms that hold for any bin."""

@@ -11,7 +11,7 @@ from scipy import linalg
 
 from skmanifold.emissions.base import Bins
 from skmanifold.persistence.plain import saved_as
-from skmanifold.rows import running_mean, spread
+from skmanifold.rows import picked, running_mean, spread
 
 # Beyond this many directions of the population's past, the cost grows and the error does not fall.
 HISTORY_RANK = 64
@@ -35,6 +35,8 @@ class History:
     foresights: tuple[float, ...] = (8.0, 60.0)
     #: After this many rows the averages have forgotten their start, to 1e-7.
     warm_up: int = 1000
+    #: Where each of its units is in the activity, if not in order. One of -1 is missing.
+    columns: np.ndarray | None = None
 
     @classmethod
     def fit(cls, activity: np.ndarray, root: bool) -> Self:
@@ -59,7 +61,8 @@ class History:
         Both are NaN where all units are missing. A `memory` is continued from, and updated.
         """
         dtype = bins.activity.dtype
-        u = ((np.sqrt(bins.activity) if self.root else bins.activity) - self.centre) / self.scale
+        values = bins.activity if self.columns is None else picked(bins.activity, self.columns)
+        u = ((np.sqrt(values) if self.root else values) - self.centre) / self.scale
         missing = np.isnan(u)
         if missing.any():
             self._impute(u, missing)
@@ -83,8 +86,9 @@ class History:
         if not len(rows):
             return
         pull = u[rows] @ self._precision
-        patterns, index = np.unique(missing[rows], axis=0, return_inverse=True)
-        for i, lost in enumerate(patterns):
+        codes = np.ascontiguousarray(np.packbits(missing[rows], axis=1))
+        _, first, index = np.unique(codes.view(f"V{codes.shape[1]}"), True, True)
+        for i, lost in enumerate(missing[rows[first]]):
             block, alike = self._precision[np.ix_(lost, lost)], index.ravel() == i
             u[np.ix_(rows[alike], lost)] = -np.linalg.solve(block, pull[alike][:, lost].T).T
 

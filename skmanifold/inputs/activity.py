@@ -36,6 +36,12 @@ def unit_names(X: Any) -> list[str] | None:
     return list(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
+def names_of(X: Any) -> list[str] | None:
+    """Those of the units of a recording, or of its first trial."""
+    trials = Trials.of(X)
+    return unit_names(X if trials.lengths is None or trials.stacked else X[0])
+
+
 def check_names(known: list[str] | None, names: list[str] | None) -> None:
     """Refuse units that are not those known, in their order, if both have names."""
     if known is None or names is None or names == known:

@@ -21,6 +21,7 @@ from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.model_selection.folds import BlockedKFold
 from skmanifold.routing import apply_with_times, fit_with_times
 from skmanifold.rows import check_length, count_rows
+from skmanifold.tables import aligned
 
 LEVEL = 0.95
 # The interval rests on the slowest few cosines of the differences: this many at most, and few
@@ -71,8 +72,7 @@ class Comparison(dict[str, list[Any]]):
                     by_fold,
                 ]
             )
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return aligned(rows)
 
 
 def compare_decoders(

@@ -14,6 +14,7 @@ import numpy as np
 from skmanifold.emissions.base import Bins
 from skmanifold.inputs.screen import Screen
 from skmanifold.monitor.gain import GainLimits, GainWatch
+from skmanifold.monitor.misfit import Misfit
 from skmanifold.monitor.order import Order
 from skmanifold.monitor.scale import Scale
 from skmanifold.monitor.silence import SilenceLimits, SilenceWatch
@@ -30,6 +31,7 @@ class Norms(NamedTuple):
     gain: GainLimits | None = None
     silence: SilenceLimits | None = None
     order: Order | None = None
+    misfit: Misfit | None = None
 
 
 @saved_as("monitor")
@@ -146,8 +148,6 @@ class Screened:
 
 def _ranges(stops: np.ndarray, window: int, steps: np.ndarray, causal: bool) -> np.ndarray:
     """One row for each silence. It lasts until the window after the last that found it."""
-    if not len(stops):
-        return stops
     stops = stops[np.lexsort(stops.T[::-1])]
     first = np.flatnonzero(np.diff(stops[:, :2], axis=0, prepend=-1).any(axis=1))
     last = stops[np.append(first[1:], len(stops)) - 1, 2]

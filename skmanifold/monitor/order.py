@@ -8,7 +8,7 @@ import numpy as np
 
 from skmanifold.emissions.history import History
 from skmanifold.persistence.plain import saved_as
-from skmanifold.rows import spread
+from skmanifold.rows import runs_of, spread
 
 #: At most this many pairs of neighbouring rows are looked at.
 MOST_PAIRS = 2000
@@ -61,5 +61,4 @@ class Order(NamedTuple):
 
     def sample(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows to compare strides on, and their steps."""
-        rows = np.flatnonzero(np.arange(n_rows) * self.parts % n_rows < self.rows)
-        return rows, np.where(np.diff(rows, prepend=-2) == 1, 1, np.inf)
+        return runs_of(np.ones(n_rows), self.rows, self.parts)

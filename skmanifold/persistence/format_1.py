@@ -89,7 +89,7 @@ UNCHANGED: dict[str, tuple[str, Plain]] = {
     "ZeroInflatedPoisson": ("zero_inflated_poisson", {"negligible": 0.02}),
     "Scores": (
         "history",
-        {"memories": (1.5, 8.0, 60.0), "foresights": (8.0, 60.0), "warm_up": 1000},
+        {"memories": (1.5, 8.0, 60.0), "foresights": (8.0, 60.0), "warm_up": 1000, "columns": None},
     ),
     "Walk": ("walk", {"jump": 1e-4}),
     "Chain": ("chain", {"jump": 1e-4, "longest_gap": 40}),
@@ -177,7 +177,7 @@ def migrate(state: Plain) -> Plain:
     if "_model" in state:
         model, plain, motion = (state.pop(name) for name in ("_model", "_plain", "_motion"))
         state["_norms"] = _norms(state.pop("_screen"), plain)
-        state |= {"_fitted": _fitted(model, plain, motion), "_unseen": None}
+        state |= {"_fitted": _fitted(model, plain, motion), "_unseen": None, "_memory": None}
     return state
 
 
@@ -190,7 +190,9 @@ def _clock(unit: float | None, last: float = math.inf, repeats: int = 0) -> Plai
 def _norms(screen: Plain, emission: Plain) -> Plain:
     ones, counts = np.ones(len(screen["units"])), emission["tuning"]["squared"]
     screen = _tagged("screen", screen, zero=0 * ones, quantum=ones, counts=counts, fewest_units=3)
-    return _tagged("norms", screen=screen, scale=None, gain=None, silence=None, order=None)
+    return _tagged(
+        "norms", screen=screen, scale=None, gain=None, silence=None, order=None, misfit=None
+    )
 
 
 def _emission(old: Plain) -> Plain:
@@ -267,6 +269,7 @@ def _fitted(model: Plain, plain: Plain, motion: Plain) -> Plain:
         inferences=inferences,
         reserve=[],
         resampling=RESAMPLING,
+        renewal=None,
     )
 
 
@@ -298,6 +301,7 @@ def _stream(old: Plain) -> Plain:
         "_clock": _clock(clock["unit"], clock["_last"], clock["_repeats"]),
         "_timed": old["_timed"],
         "_unanswered": 0,
+        "_learner": None,
         **{name: [] for name in ("_first_bins", "_first_stamps", "_warned")},
     }
 

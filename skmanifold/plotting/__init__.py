@@ -8,6 +8,7 @@ display has several panels, or one Axes for each panel.
 from skmanifold.plotting.activity import ActivityDisplay
 from skmanifold.plotting.calibration import CalibrationDisplay
 from skmanifold.plotting.comparison import ComparisonDisplay, DecodedDisplay, ErrorSpreadDisplay
+from skmanifold.plotting.diagnosis import DiagnosisDisplay
 from skmanifold.plotting.events import EventsDisplay
 from skmanifold.plotting.nef import BasisDisplay, NEFTuningDisplay, NeuronCountDisplay
 from skmanifold.plotting.posterior import PosteriorDisplay
@@ -19,6 +20,7 @@ __all__ = [
     "CalibrationDisplay",
     "ComparisonDisplay",
     "DecodedDisplay",
+    "DiagnosisDisplay",
     "ErrorSpreadDisplay",
     "EventsDisplay",
     "NEFTuningDisplay",

@@ -50,6 +50,11 @@ class TuningCurves:
             scales[group.neurons] = group.length_scale
         return scales
 
+    @property
+    def length_scale(self) -> float:
+        """The typical neuron's."""
+        return float(np.quantile(self.length_scales, 0.5, method="lower"))
+
     def _latent(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """f's mean at (rows, nearby, coordinates). At the first nearby, its variance and doubt."""
         flat, inducing = points.flatten(end_dim=1), points.new_tensor(self.inducing)
@@ -100,7 +105,12 @@ class Tabulated:
         mean, variance = (part.cpu().numpy() for part in curves.moments(points))
         if exact:
             return cls(curves.kernel, mean, variance)
-        return cls(curves.kernel, mean.astype(np.float32), np.zeros((1, 1)))
+        return cls.exactly(curves.kernel, mean)
+
+    @classmethod
+    def exactly(cls, kernel: Kernel, mean: np.ndarray) -> Tabulated:
+        """With no doubt."""
+        return cls(kernel, mean.astype(np.float32), np.zeros((1, 1)))
 
     def moments(self, points: Tensor) -> Moments:
         return Moments(points.new_tensor(self.mean), points.new_tensor(self.variance))

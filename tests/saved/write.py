@@ -94,6 +94,16 @@ def midway(estimator, X, y):
     return stream, X[-10:]
 
 
+def adapted():
+    """To a unit that is lost and one that fires more, with rows that wait and an anchor."""
+    X, y = population(n_rows=910)
+    decoder = (
+        small(**CHAIN).fit(X[:500], y[:500]).partial_fit((later := X * [0, 4, 1, 1, 1, 1])[500:-10])
+    )
+    assert decoder._memory.anchor
+    return decoder, later[-10:]
+
+
 def believed(estimator):
     estimator, X = fitted(estimator, *population())
     return estimator.predict_posterior(X)[2:], X
@@ -142,6 +152,7 @@ CASES = {
         *population("torus"),
     ),
     "decoder_track": lambda: fitted(small(TEE, prior="switching"), *population(TEE)),
+    "decoder_adapted": adapted,
     "decoder_slip": with_an_unseen_arc,
     "decoder_trend": in_five_dimensions,
     "decoder_narrowed": lambda: narrowed(keep_mean=False),

@@ -23,7 +23,6 @@ from skmanifold.decoder.resolution import Resolution
 from skmanifold.emissions.base import Bins, Term
 from skmanifold.emissions.correlated import Correlated
 from skmanifold.emissions.emission import Emission
-from skmanifold.emissions.gain import SharedGain
 from skmanifold.emissions.history import History
 from skmanifold.emissions.independent import Independent
 from skmanifold.priors import Dynamics, Prior, Trajectory
@@ -181,7 +180,7 @@ class ModelBuilder:
         share = settings.correlated_noise
         curves = self._once(("curves", domain.name, fold.name), lambda: self._curves(domain, fold))
         plain = Independent(tempering, likelihood, curves, widen=not domain.learned)
-        others = (SharedGain(tempering, curves),) * likelihood.counts
+        others = Emission.alone(plain).others
         terms: list[Term] = [replace(plain, weight=tempering * (1 - share))] * (share < 1)
         if share:
             correlated = self._once(
@@ -203,7 +202,7 @@ class ModelBuilder:
     ) -> TuningCurves:
         """At the plain curves' length scale, unless the noise that may have misled it is gone."""
         weights = fold.weights / (1 if domain.learned else self.plain.noise.persistence)
-        length_scale = None if white else self.plain.length_scale
+        length_scale = None if white else self.plain.curves.length_scale
         return fit_tuning(domain.bases, domain.sites.totals(values, weights), counts, length_scale)
 
     def _curves(self, domain: Domain, fold: Fold) -> Curves:

@@ -26,7 +26,7 @@ from skmanifold.emissions.conditional import Conditional
 from skmanifold.inference.grid.smoother import LogLikelihood, marginals
 from skmanifold.neighbours import nearest
 from skmanifold.posteriors.smoother import Smoother
-from skmanifold.rows import spread
+from skmanifold.rows import spread, steps_of
 from skmanifold.tuning.basis import Bases
 from skmanifold.tuning.kernels import Kernel
 from skmanifold.tuning.sites import Sites
@@ -139,7 +139,10 @@ class Trainer:
         features = self.term.features(bins, self.like)[0].nan_to_num_(0)
         joined = torch.cat([features, likelihood.features(bins)], dim=1)
         weights = torch.cat([self.learned / np.log(2), likelihood.weights], dim=1)
-        observed, steps = LogLikelihood(weights, joined.__getitem__), self.training.steps_of(rows)
+        observed, steps = (
+            LogLikelihood(weights, joined.__getitem__),
+            steps_of(rows, self.training.steps),
+        )
         segments = marginals(
             observed, steps, self.smoother.moves, "past" if self.lag == 0 else "all"
         )

@@ -12,7 +12,8 @@ from skmanifold.decoder.fitted import Fitted
 from skmanifold.decoder.fitting import steering
 from skmanifold.decoder.fitting.arrival import are_independent
 from skmanifold.decoder.fitting.builder import ModelBuilder, Settings
-from skmanifold.decoder.fitting.plain import PlainFit
+from skmanifold.decoder.fitting.norms import measure_norms
+from skmanifold.decoder.fitting.plain import PlainFit, rate_table
 from skmanifold.decoder.fitting.search import Search
 from skmanifold.decoder.fitting.training import Fold, Training
 from skmanifold.decoder.methods.base import Model, Run
@@ -22,11 +23,6 @@ from skmanifold.inputs.activity import snapshot
 from skmanifold.inputs.screen import Screen
 from skmanifold.manifolds.grid import DEFAULT_NODES, Grid
 from skmanifold.monitor import Norms
-from skmanifold.monitor.gain import GainLimits
-from skmanifold.monitor.order import Order
-from skmanifold.monitor.places import RateTable
-from skmanifold.monitor.scale import Scale
-from skmanifold.monitor.silence import SilenceLimits
 from skmanifold.priors import Brownian
 from skmanifold.priors.motion import Motion, count_visits
 from skmanifold.tuning.unseen import Unseen
@@ -68,9 +64,11 @@ def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned
         _reserve(builder, choice.trial, folds, span),
         Resampling(sequential=not are_independent(training, motion)),
     )
-    table = plain.table(training.weights)
-    norms = _norms(builder, screen, table, parameters.prior is None and model.dynamics.temporal)
-    unseen = Unseen.fit(plain.curves, plain.places, table.rates, plain.likelihood)
+    table, places = rate_table(plain.curves, plain.bases.inducing, plain.sites, training.weights)
+    screen = replace(screen, counts=plain.likelihood.counts)
+    history = builder.history if parameters.prior is None and model.dynamics.temporal else None
+    norms = measure_norms(screen, table, training.activity, training.steps, history)
+    unseen = Unseen.fit(plain.curves, places, table.rates, plain.likelihood)
     settings = replace(choice.final, prior=choice.final.prior.settled(model.dynamics))
     return Learned(fitted, norms, unseen, settings, choice.candidates)
 
@@ -93,17 +91,6 @@ def _choose(builder: ModelBuilder, span: int) -> Choice:
     settings = Settings(prior, builder.plain.noise.best, **builder.parameters.fixed)
     folds = training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
     return Choice(settings, settings, training.joined(folds), [])
-
-
-def _norms(builder: ModelBuilder, screen: Screen, table: RateTable, watch_order: bool) -> Norms:
-    activity, counts = builder.training.activity, builder.plain.likelihood.counts
-    return Norms(
-        replace(screen, counts=counts),
-        Scale.measure(activity),
-        GainLimits.fit(table, activity) if counts else None,
-        SilenceLimits.fit(table, activity, counts),
-        Order.fit(builder.history, activity, builder.training.steps) if watch_order else None,
-    )
 
 
 def _cover(training: Training, parameters: Parameters, n_nodes: int | None) -> Grid:

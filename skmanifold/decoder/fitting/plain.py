@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -87,10 +86,6 @@ class PlainFit:
         """The one that fits best."""
         return self.noise.likelihoods[self.noise.best]
 
-    @cached_property
-    def length_scale(self) -> float:
-        return float(np.quantile(self.curves.length_scales, 0.5, method="lower"))
-
     def coordinates(self, labels: np.ndarray) -> np.ndarray:
         return self.kernel.coordinates(self.manifold.embed(labels))
 
@@ -99,19 +94,6 @@ class PlainFit:
         if np.ptp(self.kernel.size) == 0:
             return self.manifold.distance(a, b)
         return np.linalg.norm(self.coordinates(a) - self.coordinates(b), axis=1)
-
-    @property
-    def places(self) -> torch.Tensor:
-        """Some that are spread evenly over where training went."""
-        return self.bases.inducing[:TABLE_PLACES]
-
-    def table(self, weights: np.ndarray) -> RateTable:
-        places = self.places
-        index = nearest(self.sites.points, places.cpu().numpy())[0][self.sites.nearest, 0]
-        visits = np.bincount(index, weights, len(places)) + 1e-3
-        return RateTable(
-            self.curves.moments(places).mean.cpu().numpy(), visits / visits.sum(), index
-        )
 
     def slip(self, grid: Grid, visits: np.ndarray) -> Slip | None:
         """For the cells that are far less known than any that held-out rows could speak for."""
@@ -123,4 +105,16 @@ class PlainFit:
         # How far the kernel's coordinates move for a unit step along each tangent coordinate.
         nudged = grid.manifold.exp(grid.nodes[0], np.diag(1e-3 * grid.spacing))
         moved = np.linalg.norm(self.coordinates(nudged) - self.coordinates(grid.nodes[:1]), axis=1)
-        return Slip(share, SLIP * self.length_scale * 1e-3 * grid.spacing / moved)
+        return Slip(share, SLIP * self.curves.length_scale * 1e-3 * grid.spacing / moved)
+
+
+def rate_table(
+    curves: TuningCurves, inducing: torch.Tensor, sites: Sites, weights: np.ndarray
+) -> tuple[RateTable, torch.Tensor]:
+    """At the first inducing points, which are spread evenly over where rows went, and those."""
+    places = inducing[:TABLE_PLACES]
+    index = nearest(sites.points, places.cpu().numpy())[0][sites.nearest, 0]
+    visits = np.bincount(index, weights, len(places)) + 1e-3
+    return RateTable(
+        curves.moments(places).mean.cpu().numpy(), visits / visits.sum(), index
+    ), places

@@ -16,6 +16,7 @@ from skmanifold.decoder.fitting.steering import (
     PARTS,
 )
 from skmanifold.manifolds import Manifold
+from skmanifold.rows import steps_of
 
 
 class Fold(NamedTuple):
@@ -50,10 +51,6 @@ class Training:
         """The fold that holds nothing out."""
         return Fold(-1, self.weights, np.empty(0, dtype=int), np.empty(0))
 
-    def steps_of(self, rows: np.ndarray) -> np.ndarray:
-        """The steps of these rows as a sequence of their own, which restarts where it skips."""
-        return np.where(np.diff(rows, prepend=-2) == 1, self.steps[rows], np.inf)
-
     def folds(self, n_rows: int, n_runs: int) -> list[Fold]:
         """Folds that each hold out one contiguous part, of which about `n_rows` in all are decoded.
 
@@ -78,7 +75,7 @@ class Training:
             # Unlabelled rows within a run are decoded too, unless they would swamp it.
             runs = [np.arange(r[0], r[-1] + 1) if np.ptp(r) < 4 * len(r) else r for r in runs]
             rows = np.concatenate(runs)
-            folds.append(Fold(i, weights, rows, self.steps_of(rows)))
+            folds.append(Fold(i, weights, rows, steps_of(rows, self.steps)))
         return folds
 
     def joined(self, folds: list[Fold]) -> list[Fold]:
@@ -87,4 +84,4 @@ class Training:
             return folds
         rows = np.concatenate([fold.rows for fold in folds])
         weights = np.min([fold.weights for fold in folds], axis=0)
-        return [Fold(PARTS, weights, rows, self.steps_of(rows))]
+        return [Fold(PARTS, weights, rows, steps_of(rows, self.steps))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -77,3 +77,11 @@ class Inference(ABC):
     @abstractmethod
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
         """What makes the regions of models like these honest."""
+
+    @abstractmethod
+    def widened(self, calibration: Calibration, share: float, variance: np.ndarray) -> Calibration:
+        """With more variance: this `share` of a row's own, which on average comes to `variance`."""
+
+    def smeared(self, smear: np.ndarray) -> Self:
+        """For tuning curves that vary this much within a cell."""
+        return self

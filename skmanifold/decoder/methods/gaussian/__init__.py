@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import chdtri
@@ -58,6 +58,12 @@ class GaussianInference(Inference):
         return GaussianFollower(
             refiner, NodeFollower(refiner.start, refiner.readout, 0, []), lag, []
         )
+
+    def widened(self, calibration: Calibration, share: float, variance: np.ndarray) -> Calibration:
+        return calibration._replace(power=calibration.power / (1 + share))
+
+    def smeared(self, smear: np.ndarray) -> Self:
+        return replace(self, smear=smear)
 
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
         parts, dimension = [], runs[0].model.dynamics.grid.dimension

@@ -51,3 +51,9 @@ class NodeInference(Inference):
         found = self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0)
         dynamics = runs[0].model.dynamics
         return found._replace(slip=self.slip if dynamics.temporal and dynamics.on_nodes else None)
+
+    def widened(self, calibration: Calibration, share: float, variance: np.ndarray) -> Calibration:
+        if not share:
+            return calibration
+        blur = 0 if calibration.blur is None else calibration.blur
+        return calibration._replace(blur=np.sqrt(blur**2 + variance))

@@ -1,0 +1,110 @@
+"""A later day without its labels, and recordings whose units are made to change."""
+
+from __future__ import annotations
+
+import json
+import time
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from benchmarks.peers import DATA, PEERS
+from benchmarks.recordings import load
+from benchmarks.report import table
+from skmanifold import ManifoldGPDecoder
+
+
+def pairs(name: str, backward: bool) -> Iterator[tuple[Any, Any, Any]]:
+    """The first day, and three fifths of each later one with the rest of it."""
+    import protocol
+
+    path = DATA / f"days/{name}.npz"
+    data, session = protocol.Recording.load(path), np.load(path)["session"]
+    first, *later = np.unique(session)[:: -1 if backward else 1]
+    for rows in (np.flatnonzero(session == day) for day in later):
+        yield data[session == first], *(data[r] for r in np.split(rows, [len(rows) * 3 // 5]))
+
+
+def fit(data: Any, manifold: Any = "euclidean") -> ManifoldGPDecoder:
+    return ManifoldGPDecoder(manifold).fit(data.X, data.y, data.times)
+
+
+def adapt(decoder: ManifoldGPDecoder, data: Any, labelled: slice = slice(0)) -> ManifoldGPDecoder:
+    y = np.full_like(data.y, np.nan)
+    y[labelled] = data.y[labelled]
+    return deepcopy(decoder).partial_fit(data.X, y, data.times)
+
+
+def error(decoder: ManifoldGPDecoder, test: Any) -> float:
+    return float(test.errors(decoder.predict(test.X, test.times)).mean())
+
+
+def wrist(backward: bool) -> dict[str, float]:
+    ((first, early, test),), minute = pairs("m1_wrist", backward), 1200
+    frozen, clock = fit(first), [time.process_time()]
+    adapted = adapt(frozen, early)
+    clock.append(time.process_time())
+    refit = fit(early)
+    clock.append(time.process_time())
+    lines = map(json.loads, (PEERS / "tasks.jsonl").read_text().splitlines())
+    name = "m1_wrist" + " backward" * backward
+    return {
+        "frozen": error(frozen, test),
+        "best peer without labels": min(
+            line["error"] for line in lines if line["set"] == name and "refit" not in line["peer"]
+        ),
+        "adapted without labels": error(adapted, test),
+        "its 90 % covers": adapted.predict_posterior(test.X, test.times).covers(test.y).mean(),
+        "with the first minute's labels": error(adapt(frozen, early, slice(minute)), test),
+        "with the last minute's labels": error(adapt(frozen, early, slice(-minute, None)), test),
+        "refitted with all labels": error(refit, test),
+        "seconds to adapt": clock[1] - clock[0],
+        "seconds to refit": clock[2] - clock[1],
+    }
+
+
+def miniscope(backward: bool) -> dict[str, float]:
+    days = list(pairs("ca1_miniscope", backward))
+    frozen = chained = fit(days[0][0])
+    errors = []
+    for _, early, test in days:
+        chained = adapt(chained, early)
+        errors.append([error(each, test) for each in (frozen, adapt(frozen, early), chained)])
+    names = "frozen", "adapted from the first day", "adapted from day to day"
+    return dict(zip(names, np.mean(errors, axis=0), strict=True))
+
+
+def changed(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With new gains, a fifth of the units lost, and a fifth given other units' spikes."""
+    lost, moved, *_ = np.array_split(rng.permutation(X.shape[1]), 5)
+    X, gains = X.copy(), rng.lognormal(0, 0.5, X.shape[1])
+    X[:, moved], X[:, lost] = X[:, np.roll(moved, 1)], 0
+    return rng.binomial(X, np.minimum(gains, 1)) + rng.poisson(X * np.maximum(gains - 1, 0))
+
+
+def won_back(name: str) -> list[Any]:
+    """Blocks take turns to be the first day, the later one and the test."""
+    (data, manifold), errors = load(name), []
+    for seed in range(5):
+        later = replace(data, X=changed(data.X, np.random.default_rng(seed)))
+        turn = (np.arange(len(data.X)) * 40 // len(data.X) + seed) % 5
+        frozen, early, test = fit(data[turn < 2], manifold), later[turn // 2 == 1], later[turn == 4]
+        errors.append(
+            [error(d, test) for d in (frozen, adapt(frozen, early), fit(early, manifold))]
+        )
+    frozen, adapted, refit = np.mean(errors, axis=0)
+    return [name, frozen, adapted, refit, f"{(frozen - adapted) / (frozen - refit):.0%}"]
+
+
+def run() -> Iterator[str]:
+    warnings.simplefilter("ignore", UserWarning)
+    for name, scores in (("m1_wrist", wrist), ("ca1_miniscope, mean over days", miniscope)):
+        columns = scores(False), scores(True)
+        rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
+        yield table([name, "forward", "backward"], rows)
+    rows = [won_back(name) for name in ("hd_mouse12", "ca1_openfield_r2192")]
+    yield table(["with units changed", "frozen", "adapted", "refitted", "won back"], rows)

@@ -1,0 +1,1 @@
+"""From a fitted model and newer rows to the model of those rows."""

@@ -1,0 +1,237 @@
+"""How well each unit's curve still predicts it, from where the other units put the label."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skmanifold.backend import Backend
+from skmanifold.decoder.adapting.frame import Frame
+from skmanifold.decoder.adapting.newer import Newer
+from skmanifold.decoder.adapting.retuning import Change, Scaling, as_rates, directions, halves
+from skmanifold.decoder.expectation import expect
+from skmanifold.decoder.fitted import Fitted
+from skmanifold.decoder.fitting.steering import ROUGH
+from skmanifold.emissions.base import Bins, Places
+from skmanifold.emissions.correlated import Correlated
+from skmanifold.emissions.emission import Emission
+from skmanifold.emissions.independent import Independent
+from skmanifold.posteriors.smoother import Smoother
+from skmanifold.rows import picked, runs_of
+from skmanifold.tuning.basis import Bases
+from skmanifold.tuning.curves import Tabulated
+from skmanifold.tuning.sites import Sites
+
+# Units are held out in this many groups, on about this many rows from this many parts.
+GROUPS, JUDGED_ROWS, JUDGED_PARTS = 3, 3000, 8
+# A population has drifted if its curves explain less than this share of what they could. Within one
+# real recording they explain two thirds or more.
+DRIFTED = 0.55
+# A unit has moved if its curve, rescaled, explains less than this share.
+MOVED = 0.4
+# Either must lose this many times what chance could, which is one part in the number of rows.
+CHANCE = 25.0
+# Units are judged again by those that are trusted, until few change sides, up to this many times.
+SETTLING_ROUNDS = 3
+# The inducing points of the smooth part of a change.
+INDUCING = 200
+
+
+class Findings(NamedTuple):
+    """Shares of each unit's variance: explained by its curve as it is, rescaled, and retuned.
+
+    `curves` are the retuned ones, at the states.
+    """
+
+    explained: np.ndarray
+    rescaled: np.ndarray
+    attainable: np.ndarray
+    scaling: Scaling
+    curves: np.ndarray
+    n_rows: int
+
+    def total(self) -> float:
+        return float(self.attainable.sum())
+
+    @property
+    def fit(self) -> float:
+        """What the population's curves explain, as a share of what they could."""
+        return float(1 - (self.attainable - self.explained).sum() / self._possible)
+
+    @property
+    def reshaped(self) -> float:
+        """The share that no change of gain and baseline wins back."""
+        return float((self.attainable - self.rescaled).sum() / self._possible)
+
+    @property
+    def _possible(self) -> float:
+        return max(self.total(), 0) + CHANCE * np.sqrt(len(self.explained)) / self.n_rows
+
+    @property
+    def drifted(self) -> bool:
+        return self.fit < DRIFTED
+
+    def falls_short(self, explained: np.ndarray, share: float = MOVED) -> np.ndarray:
+        """For each unit, whether this is under that share of what is attainable."""
+        lost = self.attainable - explained
+        return (lost > (1 - share) * self.attainable) & (lost > CHANCE / self.n_rows)
+
+
+class Drift:
+    """A fit beside newer rows. Tables of curves are (states, the units of those rows)."""
+
+    def __init__(self, fitted: Fitted, newer: Newer, device: str) -> None:
+        self.fitted, self.newer, self.backend = fitted, newer, Backend(rough=ROUGH, device=device)
+        self.dynamics, self.emission = fitted.model.dynamics, fitted.model.emission
+        self.plain, self.counts = self.emission.plain, newer.screen.counts
+        self.states = Smoother(self.emission, self.dynamics, self.backend).states
+        self.known = self.table(self.plain, self.states)
+        self.old = self.carried(self.known)
+        variance = self.plain.likelihood.variance(self.states.moments(self.plain.curves).mean)
+        self.noise = self.visits @ np.broadcast_to(variance.cpu().numpy(), self.known.shape)
+        # Where nodes are only a start for Gaussian inference, a curve varies within each.
+        self.smear: Any = getattr(fitted.model.inference, "smear", 0.0)
+
+    @staticmethod
+    def table(term: Independent | Correlated, places: Places) -> np.ndarray:
+        return places.moments(term.curves).mean.cpu().numpy()
+
+    @cached_property
+    def visits(self) -> np.ndarray:
+        """The share of training in each state."""
+        if not self.dynamics.on_nodes:
+            return self.dynamics.initial
+        visits = self.fitted.motion.visits.sum(axis=0)
+        for factor in self.dynamics.to_nodes[::-1]:
+            visits = factor @ visits
+        return (visits + 1e-3 * visits.mean()) / (1.001 * visits.sum())
+
+    def carried(self, table: np.ndarray) -> np.ndarray:
+        """Old units' curves in the new units' order. That of a new unit is flat."""
+        level = np.ma.masked_invalid(self.newer.activity).mean(axis=0).filled(1)
+        return np.where(self.newer.source < 0, level, table[:, self.newer.source])
+
+    def scaling(self, activity: np.ndarray, visits: np.ndarray, units: np.ndarray) -> Scaling:
+        """Of these units, given their activity in rows that visit the states in these shares."""
+        source = self.newer.source[units]
+        noise = None if self.counts else (self.noise + self.smear)[source]
+        gain, offset = Scaling.fit(activity, self.old[:, units], visits, noise)
+        return Scaling(np.where(source < 0, 1, gain), np.where(source < 0, 0, offset))
+
+    def directions(self, points: np.ndarray, tuned: np.ndarray, visits: np.ndarray) -> np.ndarray:
+        """Those in which curves at these points may change, given curves that are there."""
+        curves, dimension = self.fitted.curves, self.dynamics.grid.dimension
+        bases = Bases(curves.kernel, points, dimension, INDUCING, self.backend.like.device)
+        smooth = bases.at(curves.length_scale, bases.sites.new_tensor(visits)).whitened
+        return directions(tuned, smooth.cpu().numpy(), visits)
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """The directions at the states."""
+        shared = [term for term in self.emission.terms if isinstance(term, Correlated)]
+        tuned = [self.known / np.sqrt(self.noise), *(self.table(t, self.states) for t in shared)]
+        return self.directions(self.states.points.cpu().numpy(), np.hstack(tuned), self.visits)
+
+    def expect(self, emission: Emission, activity: np.ndarray, steps: np.ndarray) -> Sites:
+        bins = emission.read(Bins(activity), steps, self.fitted.lag)
+        return expect(Smoother(emission, self.dynamics, self.backend), bins, steps)[0]
+
+    def examine(self, start: Scaling | None = None, trusted: np.ndarray | bool = True) -> Findings:
+        """With the label placed by the `trusted` units' old curves, after any rescaling."""
+        rows, steps = runs_of(self.newer.steps, JUDGED_ROWS, JUDGED_PARTS)
+        activity, n_units = self.newer.activity[rows], len(self.newer.source)
+        emission, given = self._as_of_old(activity, start)
+        parts, group_of = [], np.argsort(np.argsort(self.newer.source)) % GROUPS
+        for group in range(min(GROUPS, n_units)):
+            units, others = np.flatnonzero(group_of == group), group_of != group
+            columns = self.newer.columns(self.known.shape[1], others & trusted)
+            sites = self.expect(emission, picked(given, columns), steps)
+            parts.append((units, *self._judge(sites, activity[:, units], units)))
+        units, *found = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        frozen, rescaled, best, gain, offset, curves = (
+            part[..., units.argsort()] for part in found
+        )
+        return Findings(frozen, rescaled, best, Scaling(gain, offset), curves, len(rows))
+
+    def trusted(self, findings: Findings) -> np.ndarray:
+        """The units whose old curves still hold, once they are rescaled."""
+        return ~(findings.falls_short(findings.rescaled) | self.newer.silent)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return self.examine()
+
+    @cached_property
+    def settled(self) -> Findings:
+        """Findings that the units which have changed no longer distort.
+
+        Curves that are far off place the label too badly to be rescaled by. The mean activity does
+        better then, if the behaviour was much as in training.
+        """
+        means = self.scaling(self.newer.activity, self.visits, np.arange(len(self.newer.source)))
+        best = max(self.findings, self.examine(means, ~self.newer.silent), key=Findings.total)
+        found, trusted = best, ~self.newer.silent
+        for _ in range(SETTLING_ROUNDS):
+            if (self.trusted(found) != trusted).mean() < 0.1:
+                break
+            found = self.examine(found.scaling, trusted := self.trusted(found))
+            best = max(best, found, key=Findings.total)
+        return best
+
+    def frame_gain(self, labels: np.ndarray) -> float:
+        """The share of the old model's error on these labels that a new frame leaves."""
+        if np.isnan(labels).all():
+            return 1.0
+        activity = picked(self.newer.activity, self.newer.columns(self.known.shape[1]))
+        emission = self.emission if np.ndim(self.smear) == 0 else self._as_of_old(activity, None)[0]
+        sites = self.at_nodes(self.expect(emission, activity, self.newer.steps))
+        return Frame.fit(self.dynamics.grid, sites.shares, labels).left
+
+    def at_nodes(self, sites: Sites) -> Sites:
+        """The rows' shares of the nodes, from those of the states."""
+        shares, grid, likeliest = sites.shares, self.dynamics.grid, np.arange(len(sites.points))
+        for factor in map(sparse.csr_array, self.dynamics.to_nodes):
+            shares, likeliest = shares @ factor, factor.argmax(axis=1)[likeliest]
+        points = self.fitted.curves.kernel.coordinates(grid.manifold.embed(grid.nodes))
+        return Sites(points, shares, likeliest[sites.nearest])
+
+    def _as_of_old(
+        self, activity: np.ndarray, start: Scaling | None
+    ) -> tuple[Emission, np.ndarray]:
+        """Independent noise around the old units' curves, and the activity that it is to read."""
+        plain = self.plain
+        if start and self.counts:
+            gain = np.append(start.gain, 1)[self.newer.columns(self.known.shape[1])]
+            plain = replace(plain, curves=Tabulated.exactly(plain.curves.kernel, self.known * gain))
+        elif start:
+            activity = (activity - start.offset) / np.where(start.gain > 0, start.gain, np.nan)
+        return Emission((plain,), plain).simplified(smear=self.smear), activity
+
+    def _judge(self, sites: Sites, activity: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
+        """The parts of `Findings` for units that had no say in these sites."""
+        old, present, visits = (
+            self.old[:, units],
+            ~np.isnan(activity),
+            sites.rows(np.ones(len(activity))),
+        )
+        scaling, expected = self.scaling(activity, visits, units), sites.shares @ old
+        residuals = np.nan_to_num(activity - scaling(expected))
+        design, sets = (sites.shares @ self.features).astype(np.float32), halves(len(activity))
+        change = Change.fit(
+            [(design[rows].T @ design[rows]).astype(float) for rows in sets],
+            [design[rows].T @ residuals[rows] for rows in sets],
+            self.visits @ scaling(old) if self.counts else None,
+        )
+        total = np.ma.masked_invalid(activity).var(axis=0).filled(0) * present.sum(axis=0)
+        left, frozen = (residuals**2).sum(axis=0), np.nansum((activity - expected) ** 2, axis=0)
+        # A unit that has gone quiet is judged by what it should have done.
+        scale = np.maximum(total, (present * expected).sum(axis=0)) if self.counts else total
+        best = np.minimum(frozen, left - change.gain)
+        shares = [(total - part) / (scale + 1e-300) for part in (frozen, left, best)]
+        curves = scaling(old) + self.features @ change.weights
+        curves = as_rates(curves, scaling(old), self.visits) if self.counts else curves
+        return [*(np.maximum(share, -1) for share in shares), *scaling, curves]

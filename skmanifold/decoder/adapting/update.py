@@ -1,0 +1,137 @@
+"""What one call of `partial_fit` comes to: nothing yet, an adaptation, or a refit."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import scale
+
+from skmanifold.decoder.adapting.adaptation import Adaptation, Adapted
+from skmanifold.decoder.adapting.drift import Drift
+from skmanifold.decoder.adapting.memory import Kept, Memory
+from skmanifold.decoder.adapting.newer import Newer, latest
+from skmanifold.decoder.fitted import Fitted
+from skmanifold.monitor import Norms
+from skmanifold.neighbours import nearest
+from skmanifold.rows import spread
+
+# Fewer rows than this are not judged. With this many, an adaptation is final.
+FEWEST_ROWS, ENOUGH_ROWS = 200, 6000
+# Short of that, rows are judged again each time that they have grown by this factor, and labelled
+# ones are refitted on. Rows that fit are let go once they are this many.
+GROWTH, CONVINCING_ROWS = 1.25, 2000
+# Rows that are this many bins apart are of different sessions.
+SESSION_GAP = 10_000
+# After drift, a refit on this share of the first fit's rows does better than adapting.
+PLENTY = 0.25
+# A refit is also due if this share of the labels is outside the nodes.
+OUTSIDE = 0.1
+# Training went near a label if it came within this many length scales.
+NEAR = 0.25
+# Labels alone set off an adaptation if moving their frame leaves less than this share of the error.
+SHIFTED = 0.85
+
+
+class Outcome(NamedTuple):
+    """With `refit`, the decoder is to be fitted to the memory's labelled rows."""
+
+    memory: Memory
+    adapted: Adapted | None = None
+    refit: bool = False
+
+
+class Update:
+    """`columns` has the old column of each new one, or -1."""
+
+    def __init__(self, fitted: Fitted, norms: Norms, columns: np.ndarray, device: str) -> None:
+        self.current, self.columns, self.device = (fitted, norms), columns, device
+        self.regrouped = not np.array_equal(columns, np.arange(len(norms.screen.constants)))
+        self.grid, self.n_fitted = fitted.motion.grid, fitted.motion.visits.sum()
+
+    def _drift(self, model: tuple[Fitted, Norms], rows: Kept) -> Drift:
+        return Drift(model[0], Newer.read(model[1].screen, self.columns, *rows[:2]), self.device)
+
+    def run(self, memory: Memory, batch: Kept) -> Outcome:
+        if self.regrouped and memory.labelled:
+            memory = memory._replace(labelled=memory.labelled.with_columns(self.columns))
+        if self._starts_afresh(memory, batch):
+            memory = memory.settled()
+        rows = batch.after(memory.waiting)
+        rows = rows.take(latest(rows.known, rows.X.shape[1]))
+        labelled = batch.after(memory.labelled).labelled()
+        unfitted = memory.unfitted + int(batch.known.sum())
+        memory = memory._replace(labelled=labelled, unfitted=unfitted, waiting=rows)
+        if len(rows.steps) < max(FEWEST_ROWS, GROWTH * memory.judged):
+            if self.regrouped and not self._is_plenty(memory, 1):
+                raise ValueError(
+                    f"X has other units than the decoder, and {len(rows.steps)} rows. Give at "
+                    f"least {FEWEST_ROWS} to learn them from."
+                )
+            return Outcome(memory, refit=self._is_plenty(memory, 1))
+        return self._judge(memory._replace(judged=len(rows.steps)), rows)
+
+    def _starts_afresh(self, memory: Memory, batch: Kept) -> bool:
+        """Whether the rows that wait are of no use beside these."""
+        n_rows = len(batch.steps)
+        if self.regrouped or n_rows >= ENOUGH_ROWS or SESSION_GAP < batch.steps[0] < np.inf:
+            return True
+        if memory.waiting is None or not FEWEST_ROWS <= n_rows >= memory.judged / 4:
+            return False
+        return self._drift(self.current, batch.take(np.arange(n_rows))).findings.drifted
+
+    def _judge(self, memory: Memory, rows: Kept) -> Outcome:
+        base = memory.anchor or self.current
+        drift = self._drift(base, rows)
+        familiar = self._familiar(rows)
+        if memory.anchor or familiar.all():
+            drifted = bool(memory.anchor) or drift.findings.drifted
+        else:  # curves fail where they were never fitted, and that is no drift
+            some = rows.take(np.flatnonzero(familiar)) if familiar.sum() >= FEWEST_ROWS else None
+            drifted = bool(some and self._drift(base, some).findings.drifted)
+        if drifted and not memory.anchor:  # earlier labelled rows are of another population
+            memory = memory._replace(labelled=rows.labelled(), unfitted=int(rows.known.sum()))
+        if self._is_plenty(memory, PLENTY if drifted else 1):
+            return Outcome(memory, refit=True)
+        if not (drifted or self.regrouped or drift.frame_gain(rows.labels) < SHIFTED):
+            return Outcome(memory.settled() if memory.judged >= CONVINCING_ROWS else memory)
+        adapted = Adaptation(drift, rows.labels).result(base[1].order is not None)
+        if rows.known.sum() >= FEWEST_ROWS and adapted.error > self._ridge_error(drift, rows):
+            return Outcome(memory, refit=True)
+        final = self.regrouped or memory.judged >= ENOUGH_ROWS
+        return Outcome(memory.settled() if final else memory._replace(anchor=base), adapted)
+
+    def _ridge_error(self, drift: Drift, rows: Kept) -> float:
+        """Of a linear decoder on these labels alone. An adaptation that does worse has failed."""
+        known = np.flatnonzero(rows.known)[spread(rows.known.sum(), 1000)]
+        X, manifold = np.nan_to_num(scale(drift.newer.activity[known])), self.grid.manifold
+        vectors = manifold.embed(rows.labels[known])
+        guesses = cross_val_predict(Ridge(X.shape[1]), X, vectors).reshape(vectors.shape)
+        return float(manifold.distance(manifold.project(guesses), rows.labels[known]).mean())
+
+    def _familiar(self, rows: Kept) -> np.ndarray:
+        """The rows that have no label, or one near where training went."""
+        fitted, familiar = self.current[0], ~rows.known
+        if rows.known.any():
+            seen = self.grid.nodes[fitted.motion.visits.any(axis=0)]
+            new, old = (
+                fitted.curves.kernel.coordinates(self.grid.manifold.embed(labels))
+                for labels in (rows.labels[rows.known], seen)
+            )
+            squared = nearest(new, old)[1][:, 0] - nearest(old, old, 2)[1][:, -1].min()
+            familiar[rows.known] = squared < (NEAR * fitted.curves.length_scale) ** 2
+        return familiar | (familiar.mean() > 1 - OUTSIDE)
+
+    def _is_plenty(self, memory: Memory, share: float) -> bool:
+        """Whether the labelled rows are worth a refit, given this share of those of the fit."""
+        if memory.labelled is None:
+            return False
+        grid, labels = self.grid, memory.labelled.labels[memory.labelled.known]
+        if memory.unfitted < (1 - 1 / GROWTH) * len(labels):
+            return False
+        beyond = grid.manifold.log(grid.nodes[grid.locate(labels)], labels) / grid.spacing
+        outside = (np.abs(beyond) > 2).any(axis=1).mean() > OUTSIDE and len(labels) >= FEWEST_ROWS
+        full = len(memory.labelled.steps) >= Kept.most(len(self.columns))
+        return outside or full or len(labels) >= share * self.n_fitted
