@@ -14,6 +14,7 @@ from skmanifold.nef.analysis import (
 from skmanifold.nef.count import NeuronCountEstimator
 from skmanifold.nef.encoder import NEFEncoder
 from skmanifold.nef.law import Law, fit_law
+from skmanifold.nef.network import size_network
 from skmanifold.nef.regressor import NEFRegressor
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "mean_squared_decoders",
     "population_basis",
     "singular_value_growth",
+    "size_network",
 ]

@@ -12,16 +12,32 @@ from scipy import linalg
 from sklearn.utils import check_array
 
 from skmanifold.inputs.labels import read_function
+from skmanifold.nef.given import GivenCurves
 from skmanifold.nef.law import ORDER, SIZES
-from skmanifold.nef.population import MAX_NEURONS, Neurons
+from skmanifold.nef.population import MAX_NEURONS, Neurons, evaluate
 from skmanifold.nef.search import populations_for
 from skmanifold.nef.simulation import Outcome, Simulation
-from skmanifold.options import check_number, check_seed
+from skmanifold.nef.spikes import Spikes
+from skmanifold.options import check_flag, check_number, check_seed
 
 #: Where populations that represent one value are looked at.
 LINE = np.linspace(-1, 1, 401)
 # Below this the solve is singular in float64.
 LEAST_NOISE = 1e-5
+
+
+def _source(points: np.ndarray | None, activities: Any = None, **neurons: Any) -> Any:
+    """What populations are drawn from."""
+    if activities is None:
+        return Neurons(**neurons).any_number()
+    if any(value is not None for value in neurons.values()):
+        raise ValueError(f"activities takes the place of {', '.join(neurons)}: give only one.")
+    return GivenCurves.of(activities, points)
+
+
+def _line(neurons: dict[str, Any]) -> np.ndarray:
+    given = neurons.get("activities")
+    return LINE if given is None else np.linspace(-1, 1, len(given))
 
 
 class PopulationBasis(NamedTuple):
@@ -33,20 +49,22 @@ class PopulationBasis(NamedTuple):
 
 
 def population_basis(
-    n_neurons: int = 500, n_components: int = 6, random_state: Any = None, **neurons: Any
+    n_neurons: int | None = None, n_components: int = 6, random_state: Any = None, **neurons: Any
 ) -> PopulationBasis:
     """The functions on [-1, 1] that a random population represents best.
 
     Parameters
     ----------
-    n_neurons : int, default=500
-        Its size.
+    n_neurons : int, optional
+        Its size. The default is 500, or all the columns of `activities`.
     n_components : int, default=6
         How many functions to return.
     random_state : int, Generator or RandomState, optional
         The seed.
     **neurons
-        `neuron_type`, `max_rates` and `intercepts`, as in :class:`~skmanifold.NEFEncoder`.
+        `neuron_type`, `max_rates` and `intercepts`, as in :class:`~skmanifold.NEFEncoder`. Or in
+        their place `activities`: your own tuning curves, with a row for each of some even steps
+        from -1 to 1. Populations are then drawn from its columns.
 
     Returns
     -------
@@ -54,15 +72,18 @@ def population_basis(
         The `points`, the `singular_values` in Hz, and the `functions`, each with a mean square of
         one and the sign of its Legendre polynomial.
     """
+    source, line = _source(None, **neurons), _line(neurons)
+    if n_neurons is None:
+        n_neurons = len(source.columns) if isinstance(source, GivenCurves) else 500
     check_number("n_neurons", n_neurons, 1, MAX_NEURONS, integer=True)
-    check_number("n_components", n_components, 1, min(n_neurons, len(LINE)), integer=True)
-    rates = Neurons(**neurons).draw(n_neurons, 1, check_seed(random_state)).rates(LINE[:, None])
-    values, vectors = linalg.eigh(rates @ rates.T / len(LINE))
-    functions = vectors[:, ::-1][:, :n_components] * np.sqrt(len(LINE))
+    check_number("n_components", n_components, 1, min(n_neurons, len(line)), integer=True)
+    rates = source.draw(n_neurons, 1, check_seed(random_state)).rates(line[:, None])
+    values, vectors = linalg.eigh(rates @ rates.T / len(line))
+    functions = vectors[:, ::-1][:, :n_components] * np.sqrt(len(line))
     functions *= np.copysign(
-        1, (functions * legendre.legvander(LINE, n_components - 1)).sum(axis=0)
+        1, (functions * legendre.legvander(line, n_components - 1)).sum(axis=0)
     )
-    return PopulationBasis(LINE.copy(), np.sqrt(values[::-1][:n_components].clip(0)), functions)
+    return PopulationBasis(line.copy(), np.sqrt(values[::-1][:n_components].clip(0)), functions)
 
 
 def legendre_likeness(basis: PopulationBasis) -> np.ndarray:
@@ -115,12 +136,17 @@ def simulate(
     noise: float,
     random_state: Any,
     n_jobs: int | None,
+    synapse: Any = None,
+    speed: float = 2.0,
     **neurons: Any,
 ) -> Simulation:
     """A checked simulation of y at x, which is in units of the radius."""
     check_number("noise", noise, LEAST_NOISE)
     seed = check_seed(random_state).randint(2**31 - 1)
-    return Simulation(x, y, Neurons(**neurons), noise, seed, n_jobs)
+    if synapse is not None and neurons.get("activities") is not None:
+        raise ValueError("synapse needs nengo's neurons, and not only their activities.")
+    spikes = Spikes.of(synapse, False, neurons.get("neuron_type"), speed)
+    return Simulation(x, y, _source(x, **neurons), noise, seed, n_jobs, spikes)
 
 
 def scale_to_radius(X: np.ndarray, radius: float | None) -> tuple[np.ndarray, float]:
@@ -139,6 +165,10 @@ def _sweep(
     return [simulation.run(n, n_populations or 2 * populations_for(n)) for n in sizes]
 
 
+def _errors(outcome: Outcome, include_noise: bool) -> np.ndarray:
+    return outcome.errors if check_flag("include_noise", include_noise) else outcome.distortion
+
+
 def _polynomials(
     order: int,
     sizes: Sequence[int],
@@ -147,8 +177,9 @@ def _polynomials(
     n_jobs: int | None,
     **neurons: Any,
 ) -> list[Outcome]:
-    y = legendre.legvander(LINE, check_number("order", order, 0, 100, integer=True))
-    return _sweep(simulate(LINE[:, None], y, noise, random_state, n_jobs, **neurons), sizes)
+    line = _line(neurons)
+    y = legendre.legvander(line, check_number("order", order, 0, 100, integer=True))
+    return _sweep(simulate(line[:, None], y, noise, random_state, n_jobs, **neurons), sizes)
 
 
 def legendre_error_table(
@@ -157,6 +188,8 @@ def legendre_error_table(
     noise: float = 0.1,
     random_state: Any = None,
     n_jobs: int | None = None,
+    *,
+    include_noise: bool = True,
     **neurons: Any,
 ) -> np.ndarray:
     """The mean error of decoding each Legendre polynomial with each number of neurons.
@@ -168,15 +201,19 @@ def legendre_error_table(
     order : int, default=6
         The highest order.
     noise, random_state, n_jobs, **neurons
-        As in :class:`~skmanifold.NeuronCountEstimator`.
+        As in :class:`~skmanifold.NeuronCountEstimator`. There may also be `activities`, as in
+        :func:`population_basis`.
+    include_noise : bool, default=True
+        Without it the error is ``mean((A d - f)²)`` alone, on the points given, as the law was
+        published. The noise then only regularises the decoders.
 
     Returns
     -------
     ndarray of shape (order + 1, n_sizes)
-        The errors, noise included.
+        The errors.
     """
     outcomes = _polynomials(order, n_neurons, noise, random_state, n_jobs, **neurons)
-    return np.transpose([outcome.errors.mean(axis=0) for outcome in outcomes])
+    return np.transpose([_errors(each, include_noise).mean(axis=0) for each in outcomes])
 
 
 def mean_squared_decoders(
@@ -214,6 +251,8 @@ def error_curve(
     radius: float | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
+    *,
+    include_noise: bool = True,
     **neurons: Any,
 ) -> np.ndarray:
     """The error of random populations of each size on a function.
@@ -227,14 +266,21 @@ def error_curve(
     n_populations : int, default=20
         How many of each to draw.
     noise, radius, random_state, n_jobs, **neurons
-        As in :class:`~skmanifold.NeuronCountEstimator`.
+        As in :class:`~skmanifold.NeuronCountEstimator`. There may also be `activities`, as in
+        :func:`population_basis` but with a row for each of X's.
+    include_noise : bool, default=True
+        Without it the error is ``mean((A d - f)²)`` alone, on the points given, as the law was
+        published. The noise then only regularises the decoders.
 
     Returns
     -------
     ndarray of shape (n_sizes, n_populations)
-        The errors, noise included.
+        The errors.
     """
     x = scale_to_radius(check_array(X, dtype=float), radius)[0]
-    (targets, _, _), usable = read_function(y, len(x))
+    (targets, _, _), usable = read_function(evaluate(y, check_array(X, dtype=float)), len(x))
+    if neurons.get("activities") is not None:
+        neurons["activities"] = GivenCurves.of(neurons["activities"], x).matrix[usable]
     simulation = simulate(x[usable], targets[usable], noise, random_state, n_jobs, **neurons)
-    return np.array([o.errors.mean(axis=1) for o in _sweep(simulation, n_neurons, n_populations)])
+    outcomes = _sweep(simulation, n_neurons, n_populations)
+    return np.array([_errors(each, include_noise).mean(axis=1) for each in outcomes])

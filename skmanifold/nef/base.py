@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from skmanifold.inputs.activity import read_activity
-from skmanifold.nef.population import MAX_NEURONS, Neurons
+from skmanifold.nef.population import MAX_NEURONS, Neurons, Population
 from skmanifold.options import check_number
 from skmanifold.persistence import VersionedEstimator
 from skmanifold.rows import dense, spread
@@ -71,9 +71,25 @@ class PopulationEstimator(VersionedEstimator):
                 encoders = _sparse_encoders(n, np.isfinite(self.scale_), rng)
             if wide:
                 encoders, intercepts = _with_linear_neurons(encoders, np.isfinite(self.scale_), rng)
-        self.population_ = Neurons(self.neuron_type, self.max_rates, intercepts, encoders).draw(
-            n, d, rng
-        )
+        self._keep(Neurons(self.neuron_type, self.max_rates, intercepts, encoders).draw(n, d, rng))
+
+    def _fit_ball(self, X: Any) -> np.ndarray:
+        """Scale these rows so that none is beyond the radius, and return them so."""
+        check_number("radius", self.radius, above=True, also=["auto"])
+        X = dense(X).astype(float)
+        if self.radius != "auto":
+            self.centre_, self.scale_ = (
+                np.zeros(X.shape[1]),
+                np.full(X.shape[1], float(self.radius)),
+            )
+        else:
+            self.centre_, spans = (X.min(axis=0) + X.max(axis=0)) / 2, np.ptp(X, axis=0)
+            spans[spans == 0] = np.inf
+            self.scale_ = spans * (np.linalg.norm((X - self.centre_) / spans, axis=1).max() or 1)
+        return (X - self.centre_) / self.scale_
+
+    def _keep(self, population: Population) -> None:
+        self.population_ = population
         self.encoders_, self.max_rates_ = self.population_.encoders, self.population_.max_rates
         self.intercepts_ = self.population_.intercepts
         self.gain_, self.bias_ = self.population_.gain, self.population_.bias

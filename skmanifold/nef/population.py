@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skmanifold.persistence.plain import saved_as
-from skmanifold.rows import blocks
+from skmanifold.rows import blocks, dense
 
 MAX_NEURONS = 1_000_000
 SILENT = (
@@ -29,7 +29,36 @@ class Population:
     gain: np.ndarray
     bias: np.ndarray
 
-    def __getitem__(self, neurons: slice) -> Population:
+    @classmethod
+    def of(
+        cls, kind: Any, encoders: np.ndarray, max_rates: np.ndarray, intercepts: np.ndarray
+    ) -> Population:
+        """With nengo's gains and biases, and encoders of unit length."""
+        import nengo
+
+        lengths = np.linalg.norm(encoders, axis=1, keepdims=True)
+        if not lengths.all():
+            raise ValueError("encoders must have no row of zeros, since each is a direction.")
+        impossible = (
+            f"max_rates from {max_rates.min():.4g} to {max_rates.max():.4g} Hz are impossible for "
+            f"{kind!r}"
+        )
+        try:
+            with np.errstate(all="ignore"):
+                gain, bias = kind.gain_bias(max_rates, intercepts)
+        except nengo.exceptions.ValidationError as error:
+            raise ValueError(f"{impossible}. {error}") from error
+        if not (np.isfinite(gain) & np.isfinite(bias) & (gain > 0)).all():
+            if (intercepts >= 1).any():
+                raise ValueError(f"intercepts must be below 1; got up to {intercepts.max():.3g}.")
+            raise ValueError(f"{impossible}: they must be above its rate at the intercept.")
+        return cls(kind, encoders / lengths, max_rates, intercepts, gain, bias)
+
+    def joined(self, other: Population) -> Population:
+        names = [name for name in vars(self) if name != "neuron_type"]
+        return replace(self, **{n: np.concatenate([vars(self)[n], vars(other)[n]]) for n in names})
+
+    def __getitem__(self, neurons: slice | np.ndarray) -> Population:
         arrays = {
             name: value[neurons] for name, value in vars(self).items() if name != "neuron_type"
         }
@@ -81,23 +110,16 @@ class Neurons(NamedTuple):
         encoders = self._sample("encoders", (n_neurons, dimension), n_populations, rng)
         max_rates = self._sample("max_rates", (n_neurons,), n_populations, rng)
         intercepts = self._sample("intercepts", (n_neurons,), n_populations, rng)
-        lengths = np.linalg.norm(encoders, axis=1, keepdims=True)
-        if not lengths.all():
-            raise ValueError("encoders must have no row of zeros, since each is a direction.")
-        impossible = (
-            f"max_rates from {max_rates.min():.4g} to {max_rates.max():.4g} Hz are impossible for "
-            f"{kind!r}"
+        return Population.of(kind, encoders, max_rates, intercepts)
+
+    def any_number(self) -> Neurons:
+        """For populations of any size: each array becomes a choice among its rows."""
+        import nengo
+
+        return Neurons._make(
+            nengo.dists.Choice(value) if isinstance(value, np.ndarray | list | tuple) else value
+            for value in self
         )
-        try:
-            with np.errstate(all="ignore"):
-                gain, bias = kind.gain_bias(max_rates, intercepts)
-        except nengo.exceptions.ValidationError as error:
-            raise ValueError(f"{impossible}. {error}") from error
-        if not (np.isfinite(gain) & np.isfinite(bias) & (gain > 0)).all():
-            if (intercepts >= 1).any():
-                raise ValueError(f"intercepts must be below 1; got up to {intercepts.max():.3g}.")
-            raise ValueError(f"{impossible}: they must be above its rate at the intercept.")
-        return Population(kind, encoders / lengths, max_rates, intercepts, gain, bias)
 
     def _sample(
         self, name: str, shape: tuple[int, ...], n_populations: int, rng: np.random.RandomState
@@ -118,3 +140,8 @@ class Neurons(NamedTuple):
                 f"{name} must be a nengo distribution, or finite numbers of shape {shape}."
             )
         return values.astype(float)
+
+
+def evaluate(y: Any, points: Any) -> Any:
+    """The values of y, which as in nengo may be a function of one point."""
+    return np.array([y(point) for point in dense(points).astype(float)]) if callable(y) else y

@@ -14,8 +14,10 @@ from skmanifold.inputs.activity import read_activity
 from skmanifold.inputs.labels import read_function
 from skmanifold.nef import ridge
 from skmanifold.nef.base import PopulationEstimator
+from skmanifold.nef.design import Designer
 from skmanifold.nef.export import build_network
-from skmanifold.nef.population import MAX_NEURONS, SILENT
+from skmanifold.nef.population import MAX_NEURONS, SILENT, Neurons, Population, evaluate
+from skmanifold.nef.spikes import Spikes
 from skmanifold.options import check_flag, check_number, check_seed
 from skmanifold.persistence import all_or_nothing
 from skmanifold.rows import blocks, check_weights, spread
@@ -25,6 +27,8 @@ MAX_MATRIX = 2 * 10**9
 # The usual population and the wide one are compared on at least and at most this many rows.
 FEWEST_TO_COMPARE, COMPARED_ROWS = 40, 4000
 
+# Each neuron's variance is averaged over this many rows.
+VARIANCE_ROWS = 1000
 #: The inputs, the targets and the weights.
 Samples = tuple[Any, np.ndarray, np.ndarray]
 
@@ -47,6 +51,13 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
         Whether to add an unpenalised constant to the output.
     solver : nengo solver, optional
         Takes the place of `noise`, and is given the whole matrix of activities.
+    synapse : float or nengo.Lowpass, optional
+        Takes the place of `noise` too: the decoders are then the best for spikes that are read
+        through it. In seconds.
+    design : bool, default=False
+        Whether to choose encoders, intercepts and rates for the function, for up to 2,000 neurons.
+        Rates are among the highest of `max_rates`, and encoders or intercepts that are given stay
+        as they are drawn. Without a `synapse` it designs for nengo's, of 5 ms.
 
     Attributes
     ----------
@@ -55,7 +66,7 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
     intercept_ : float or ndarray of shape (n_outputs,)
         The constant. The neurons' own are in `intercepts_`.
     noise_ : float or None
-        The noise in use, or None with a `solver`.
+        The noise in use, or None with a `solver`, a `synapse` or a design.
     set_aside_ : dict
         How many "missing_labels" training passed over. No finite value is ever a glitch.
     encoders_, max_rates_, intercepts_, gain_, bias_, centre_, scale_ : ndarray
@@ -85,6 +96,9 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
         noise: float | str = "auto",
         fit_intercept: bool = True,
         solver: Any = None,
+        *,
+        synapse: Any = None,
+        design: bool = False,
     ) -> None:
         super().__init__(
             n_neurons, neuron_type, max_rates, intercepts, encoders, radius, random_state
@@ -92,17 +106,19 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
         self.noise = noise
         self.fit_intercept = fit_intercept
         self.solver = solver
+        self.synapse = synapse
+        self.design = design
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Draw the neurons and solve for their decoders.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The function's inputs, in any units.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Its values. Rows with NaN are passed over.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), or callable
+            Its values, or as in nengo the function of one row. Rows with NaN are passed over.
         sample_weight : array-like of shape (n_samples,), optional
             The weight of each row.
 
@@ -111,10 +127,15 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
         NEFRegressor
             Itself.
         """
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, designed: Population | None) -> Self:
         check_number("noise", self.noise, also=["auto"])
         check_flag("fit_intercept", self.fit_intercept)
         inputs = read_activity(self, X, reset=True)
-        (targets, flat, self.set_aside_), usable = read_function(y, inputs.shape[0])
+        (targets, flat, self.set_aside_), usable = read_function(
+            evaluate(y, inputs), inputs.shape[0]
+        )
         weights = check_weights(sample_weight, len(targets))
         rows = np.flatnonzero(usable & (weights > 0))
         if not len(rows):
@@ -127,16 +148,46 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
             )
 
         rng, function = check_seed(self.random_state), (inputs, targets, weights)
+        if self._spikes and (self.solver is not None or self.noise != "auto"):
+            raise ValueError(
+                "synapse and design set the noise themselves: give no noise or solver."
+            )
+        if designed:
+            self._fit_ball(inputs[rows])
+            self._keep(designed)
+        elif self.design:
+            self._design(function, rows, rng)
+        else:
+            self._choose(function, rows, rng)
+        decoders, intercept, self.noise_ = self._decode(function, rows, rng)
+        self.decoders_ = decoders[:, 0] if flat else decoders
+        self.intercept_: Any = intercept[0] if flat else intercept
+        return self
+
+    @property
+    def _spikes(self) -> Spikes | None:
+        return Spikes.of(self.synapse, check_flag("design", self.design), self.neuron_type)
+
+    def _design(self, function: Samples, rows: np.ndarray, rng: np.random.RandomState) -> None:
+        inputs, targets, weights = (part[rows] for part in function)
+        x, spikes = self._fit_ball(inputs), self._spikes
+        assert spikes is not None
+        if np.ptp(weights):
+            drawn = rng.choice(len(x), max(len(x), 3000), p=weights / weights.sum())
+            x, targets = x[drawn], targets[drawn]
+        neurons = Neurons(self.neuron_type, self.max_rates, self.intercepts, self.encoders)
+        designer = Designer(x, targets, neurons, spikes, rng, bool(self.fit_intercept))
+        self._keep(designer.design(self.n_neurons))
+
+    def _choose(self, function: Samples, rows: np.ndarray, rng: np.random.RandomState) -> None:
+        """Draw the usual population, or the wide one."""
+        inputs = function[0]
         wide = (
             len(rows) >= FEWEST_TO_COMPARE
             and self._may_be_wide(inputs[rows])
             and self._wide_is_better(function, rows, deepcopy(rng))
         )
         self._draw(inputs, rows, rng, wide)
-        decoders, intercept, self.noise_ = self._decode(function, rows, rng)
-        self.decoders_ = decoders[:, 0] if flat else decoders
-        self.intercept_: Any = intercept[0] if flat else intercept
-        return self
 
     def _wide_is_better(
         self, function: Samples, rows: np.ndarray, rng: np.random.RandomState
@@ -167,6 +218,12 @@ class NEFRegressor(MultiOutputMixin, RegressorMixin, PopulationEstimator):
             raise ValueError(SILENT)
         if self.solver is not None:
             return *self._solve(self._rates(inputs), targets, weights, rng), None
+        if spikes := self._spikes:
+            some = spread(len(rows), VARIANCE_ROWS)
+            variances = spikes.variance(self.population_.neuron_type, rates(some, np.float32))
+            penalties = np.average(variances, 0, weights[some])
+            found = ridge.solve_with(rates, penalties, targets, weights, bool(self.fit_intercept))
+            return *found, None
         noise = None if self.noise == "auto" else float(self.noise)
         return ridge.solve(rates, self.n_neurons, targets, weights, noise, bool(self.fit_intercept))
 

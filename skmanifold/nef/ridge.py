@@ -72,6 +72,24 @@ def _sum(
     return _Sums(gram, None, cross[:, :-1], shift + rest, peak)
 
 
+def solve_with(
+    rates: Rates, penalties: np.ndarray, y: np.ndarray, weights: np.ndarray, centred: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The decoders and the intercept, where each neuron's noise has a variance of its own."""
+    scale = unit_noise(penalties)
+
+    def scaled(rows: np.ndarray, dtype: type) -> np.ndarray:
+        return rates(rows, dtype) * scale.astype(dtype)
+
+    decoders, intercept, _ = solve(scaled, len(scale), y, weights, 1.0, centred, peak=1.0)
+    return decoders * scale[:, None], intercept
+
+
+def unit_noise(variances: np.ndarray) -> np.ndarray:
+    """What scales each neuron's noise to one. One that is hardly seen to fire is not trusted."""
+    return (variances.astype(float) + 1e-3 * variances.mean() + 1e-30) ** -0.5
+
+
 def solve(
     rates: Rates,
     n_neurons: int,
@@ -79,13 +97,19 @@ def solve(
     weights: np.ndarray,
     noise: float | None,
     centred: bool,
+    peak: float | None = None,
 ) -> Solution:
-    """y is (rows, outputs). A `noise` of None is chosen by leave-one-out."""
-    single = (noise is None or noise >= SINGLE_NOISE) and len(y) * n_neurons > SINGLE_SIZE
+    """y is (rows, outputs). `noise` is a share of the `peak`, by default the highest rate.
+
+    A `noise` of None is chosen by leave-one-out.
+    """
+    single = (
+        not peak and (noise is None or noise >= SINGLE_NOISE) and len(y) * n_neurons > SINGLE_SIZE
+    )
     level = centred * np.average(y, axis=0, weights=weights)
     y = y - level
     sums = _sum(rates, y, weights, n_neurons, centred, np.float32 if single else np.float64)
-    penalty = weights.sum() * (sums.peak or 1.0) ** 2
+    penalty = weights.sum() * (peak or sums.peak or 1.0) ** 2
     if sums.gram is not None and noise is not None and noise > 1e-5:
         sums.gram[np.diag_indices(n_neurons)] += penalty * noise**2
         factor = linalg.cho_factor(sums.gram, overwrite_a=True, check_finite=False)

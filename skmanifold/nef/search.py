@@ -11,6 +11,8 @@ from skmanifold.nef.simulation import Simulation
 # A population's error varies by about 3 / √N of itself, so precision goes by the neurons drawn in
 # all. Each is (those neurons, the fewest populations, the most).
 ROUGH, MEAN, QUANTILE = (1200, 1, 12), (24_000, 2, 150), (1_500_000, 30, 400)
+# In more dimensions a population has thousands of points, and costs far more.
+COSTLY = 5000, 2, 150
 FIRST_SIZE, GROWTH = 64, 4
 # Within this factor of a size that was simulated, the error follows a power law in N.
 NEAR, FEWEST_FOR_POWER_LAW = 1.15, 40
@@ -22,7 +24,7 @@ def populations_for(n_neurons: int, effort: tuple[int, int, int] = MEAN) -> int:
 
 
 def find_count(
-    simulation: Simulation, target: float, quantile: float | None, most: int
+    simulation: Simulation, target: float, quantile: float | None, most: int, precise: bool = True
 ) -> tuple[int | None, float]:
     """The count and its error, or None and the error of the `most` neurons."""
 
@@ -46,6 +48,7 @@ def find_count(
         min(math.log(rough[n] / rough[other]) / math.log(n / other), -0.05) if other != n else -1
     )
 
+    effort = QUANTILE if quantile is not None else MEAN if simulation.x.shape[1] == 1 else COSTLY
     failing, meeting, known = 0, most + 1, dict[int, float]()
     value = rough[n]
     while meeting - failing > 1:
@@ -55,6 +58,6 @@ def find_count(
         if known and close and n >= FEWEST_FOR_POWER_LAW and count < most:
             return count, min(target, value * (count / n) ** slope)
         n = count
-        known[n] = value = error(n, MEAN if quantile is None else QUANTILE)
+        known[n] = value = error(n, effort if precise else ROUGH)
         failing, meeting = (n, meeting) if value > target else (failing, n)
     return (meeting, known[meeting]) if meeting <= most else (None, known[most])

@@ -1,18 +1,24 @@
-"""The error of random populations on a function, as nengo would build and solve them.
+"""The error of populations on a function, as nengo would build and solve them.
 
-error = mean((A d - f)²) + (noise · max A)² · sum(d²),  with d from LstsqL2(reg=noise)
+    error = mean((A d - f)²) + Σ v d²
+
+The variance v is (noise · max A)², as for LstsqL2(reg=noise), or each neuron's with spikes. The
+first term is on points that the decoders d were not solved on.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import linalg
 
+from skmanifold.nef.given import GivenCurves
 from skmanifold.nef.population import SILENT, Neurons, Population
+from skmanifold.nef.ridge import unit_noise
+from skmanifold.nef.spikes import Spikes
 from skmanifold.rows import blocks, spread
 from skmanifold.threads import serial_blas
 
@@ -22,15 +28,29 @@ POINTS_PER_ROOT, FEWEST_POINTS = 3.0, 80
 MOST_POINTS = 3000
 # The neurons that one job draws at once, and the rates that are held at once.
 BATCH_NEURONS, BLOCK = 3000, 2**23
-# Rates and their Gram matrix are float32 above this noise.
-SINGLE_NOISE = 0.025
+# Rates and their Gram matrix are float32 above this noise, and with spikes below this N τ².
+SINGLE_NOISE, SINGLE_SPIKES = 0.025, 4.0
+# Spikes' variances are averaged over this many points, and their ripple is measured on this many.
+VARIANCE_POINTS, RIPPLE_POINTS = 150, 400
 
 
 class Outcome(NamedTuple):
-    """For each population and output: the error, and the sum of the squared decoders."""
+    """For each population and output: the error, the sum of the squared decoders, and the error's
+    first term on the points that they were solved on and on others."""
 
     errors: np.ndarray
     decoder_squares: np.ndarray
+    distortion: np.ndarray
+    distortion_elsewhere: np.ndarray
+
+
+class Solved(NamedTuple):
+    """Residuals are (points, outputs), times the roots of the points' shares."""
+
+    decoders: np.ndarray
+    noise: np.ndarray
+    residuals: np.ndarray
+    left_out: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -39,10 +59,11 @@ class Simulation:
 
     x: np.ndarray
     y: np.ndarray
-    neurons: Neurons
+    neurons: Neurons | GivenCurves
     noise: float
     seed: int
     n_jobs: int | None = None
+    spikes: Spikes | None = None
 
     def _points(self, n_neurons: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows that stand for all rows, and the share of each."""
@@ -51,15 +72,17 @@ class Simulation:
             rows = spread(n, MOST_POINTS)
             return rows, np.full(len(rows), 1 / len(rows))
         wanted = POINTS_PER_ROOT * (n_neurons / self.noise**2) ** (1 / 3)
-        ranks = np.unique(
-            np.linspace(0, n - 1, int(np.clip(wanted, FEWEST_POINTS, MOST_POINTS))).round()
-        )
+        fewest = RIPPLE_POINTS if self.spikes else FEWEST_POINTS
+        ranks = np.unique(np.linspace(0, n - 1, int(np.clip(wanted, fewest, MOST_POINTS))).round())
         edges = np.concatenate([[-0.5], (ranks[1:] + ranks[:-1]) / 2, [n - 0.5]])
         return self.x[:, 0].argsort(kind="stable")[ranks.astype(int)], np.diff(edges) / n
 
+    def draw(self, n_neurons: int, rng: np.random.RandomState, n_populations: int = 1) -> Any:
+        return self.neurons.draw(n_neurons, self.x.shape[1], rng, n_populations)
+
     def check(self) -> None:
         """Refuse neurons that never fire here, as nengo does."""
-        drawn = self.neurons.draw(BATCH_NEURONS, self.x.shape[1], np.random.RandomState(self.seed))
+        drawn = self.draw(BATCH_NEURONS, np.random.RandomState(self.seed))
         if not drawn.rates(self.x[self._points(BATCH_NEURONS)[0]], np.float32).any():
             raise ValueError(SILENT)
 
@@ -67,40 +90,73 @@ class Simulation:
     def run(self, n_neurons: int, n_populations: int) -> Outcome:
         """The same for any `n_jobs`, since each batch of populations has a seed of its own."""
         rows, shares = self._points(n_neurons)
-        roots = np.sqrt(shares)[:, None]
-        x, y = self.x[rows], self.y[rows] * roots
 
-        def batch(part: slice) -> list[np.ndarray]:
+        def batch(part: slice) -> list[Solved]:
             rng, count = np.random.RandomState([self.seed, part.start]), part.stop - part.start
-            drawn = self.neurons.draw(n_neurons, x.shape[1], rng, count)
-            return [
-                self._solve(drawn[i * n_neurons : (i + 1) * n_neurons], x, y, roots)
-                for i in range(count)
-            ]
+            drawn = self.draw(n_neurons, rng, count)
+            each = (drawn[i * n_neurons : (i + 1) * n_neurons] for i in range(count))
+            return [self._solve(population, n_neurons, rows, shares) for population in each]
 
         batches = blocks(n_populations, n_neurons, BATCH_NEURONS)
         results = Parallel(self.n_jobs, prefer="threads")(delayed(batch)(part) for part in batches)
-        return Outcome(*np.concatenate(results).transpose(1, 0, 2))
+        return self._outcome([solved for result in results for solved in result], rows, shares)
 
-    def _solve(
-        self, population: Population, x: np.ndarray, y: np.ndarray, roots: np.ndarray
-    ) -> np.ndarray:
+    def judge(self, population: Population) -> tuple[Outcome, np.ndarray]:
+        """The outcome of this one, and its decoders."""
+        rows, shares = self._points(n_neurons := len(population.gain))
+        solved = self._solve(population, n_neurons, rows, shares)
+        return self._outcome([solved], rows, shares), solved.decoders
+
+    def _outcome(self, solved: list[Solved], rows: np.ndarray, shares: np.ndarray) -> Outcome:
+        decoders, noise, residuals, left_out = map(np.array, zip(*solved, strict=True))
+        own, elsewhere, passed = (residuals**2).sum(axis=1), (left_out**2).sum(axis=1), 1.0
+        if self.spikes:
+            some = np.hstack(left_out[:8] / np.sqrt(shares)[:, None])
+            passed = self.spikes.passed(self.x[rows], some)
+        return Outcome(passed * elsewhere + noise, (decoders**2).sum(axis=1), own, elsewhere)
+
+    def _solve(self, population: Any, n: int, rows: np.ndarray, shares: np.ndarray) -> Solved:
         """In neurons or in points, whichever there are fewer of."""
-        n, dtype = len(population.gain), np.float32 if self.noise >= SINGLE_NOISE else np.float64
+        x, roots, wide = self.x[rows], np.sqrt(shares)[:, None], n > len(rows)
+        single = (
+            n * self.spikes.synapse**2 < SINGLE_SPIKES
+            if self.spikes
+            else self.noise >= SINGLE_NOISE
+        )
+        y, dtype, scale = self.y[rows] * roots, np.float32 if single else np.float64, np.ones(n)
+        parts = list(blocks(n, len(x), BLOCK)) if wide else [slice(n)]
+
         gram, peak = np.zeros((min(n, len(x)),) * 2), 0.0
-        for neurons in blocks(n, len(x), BLOCK) if n > len(x) else [slice(n)]:
-            rates = population[neurons].rates(x, dtype)
+        for part in parts:
+            rates = population[part].rates(x, dtype)
             peak = max(peak, float(rates.max()))
+            if self.spikes:
+                some = spread(len(x), VARIANCE_POINTS)
+                variances = self.spikes.variance(population.neuron_type, rates[some])
+                scale[part] = unit_noise(np.average(variances, 0, shares[some]))
+                rates *= scale[part].astype(dtype)
             rates *= roots.astype(dtype)
-            gram += rates @ rates.T if n > len(x) else rates.T @ rates
-        variance = (self.noise * (peak or 1.0)) ** 2
-        gram.flat[:: len(gram) + 1] += variance
-        right = y if n > len(x) else rates.T @ y
-        solution = linalg.lapack.dposv(gram.T, right, overwrite_a=True)[1]
-        if n <= len(x):
-            squares = (solution**2).sum(axis=0)
-            return np.stack(
-                [((rates @ solution - y) ** 2).sum(axis=0) + variance * squares, squares]
-            )
-        overlap = (y * solution).sum(axis=0)
-        return np.stack([variance * overlap, overlap - variance * (solution**2).sum(axis=0)])
+            gram += rates @ rates.T if wide else rates.T @ rates
+        variance = 1.0 if self.spikes else (self.noise * (peak or 1.0)) ** 2
+        gram.flat[:: len(gram) + 1] += variance + 1e-9 * single * gram.trace()
+        factor = linalg.cholesky(gram, lower=True, check_finite=False)
+        solution = linalg.cho_solve((factor, True), y if wide else rates.T @ y, check_finite=False)
+
+        residuals, decoders = -variance * solution, solution
+        if not wide:
+            residuals = rates @ solution - y
+        elif len(parts) == 1:
+            decoders = rates.T @ solution
+        else:
+            weighted = roots * solution
+            decoders = np.vstack([population[p].rates(x, dtype).T @ weighted for p in parts])
+            decoders *= scale[:, None]
+        # On a line with points to spare, those that are left out have nothing new.
+        free = np.ones(len(x))
+        if x.shape[1] > 1 or len(x) == len(self.x):
+            inverse = linalg.lapack.dtrtri(factor, lower=1)[0]
+            white = inverse if wide else inverse.astype(dtype) @ rates.T
+            leverage = np.einsum("ij,ij->j", white, white)
+            free = np.maximum(variance * leverage if wide else 1 - leverage, 1e-12)
+        noise = variance * (decoders**2).sum(axis=0)
+        return Solved(decoders * scale[:, None], noise, residuals, residuals / free[:, None])

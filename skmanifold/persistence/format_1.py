@@ -170,6 +170,10 @@ def migrate(state: Plain) -> Plain:
         return _stream(state)
     if "conditional_steps" in state:
         state["lag"] = None
+    if "fit_intercept" in state or "target_mse" in state:
+        state |= {"synapse": None, "design": False}
+    if "target_mse" in state:
+        state |= {"encoders": None, "speed": 2.0, "_points": None}
     if "_flat" in state or "n_features_in_" in state:  # it is fitted
         state["_unit_names"] = None
     if "time_step_" in state:
