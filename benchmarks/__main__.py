@@ -14,9 +14,11 @@ SECTIONS = [
     "modes",
     "replay",
     "days",
+    "latent",
     "ablation",
     "parts",
     "nef",
+    "populations",
     "speed",
     "methods",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 import warnings
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peers import DATA, PEERS
+from benchmarks.peers import DATA, task_scores
 from benchmarks.recordings import load
 from benchmarks.report import table
 from skmanifold import ManifoldGPDecoder
@@ -50,12 +49,11 @@ def wrist(backward: bool) -> dict[str, float]:
     clock.append(time.process_time())
     refit = fit(early)
     clock.append(time.process_time())
-    lines = map(json.loads, (PEERS / "tasks.jsonl").read_text().splitlines())
-    name = "m1_wrist" + " backward" * backward
+    peers = task_scores("days", "m1_wrist" + " backward" * backward)
     return {
         "frozen": error(frozen, test),
         "best peer without labels": min(
-            line["error"] for line in lines if line["set"] == name and "refit" not in line["peer"]
+            line["error"] for peer, line in peers.items() if "refit" not in peer
         ),
         "adapted without labels": error(adapted, test),
         "its 90 % covers": adapted.predict_posterior(test.X, test.times).covers(test.y).mean(),

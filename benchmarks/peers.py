@@ -23,8 +23,14 @@ def results() -> list[dict[str, Any]]:
     return [json.loads(line) for line in (PEERS / "results.jsonl").read_text().splitlines()]
 
 
+def task_scores(task: str, name: str) -> dict[str, dict[str, Any]]:
+    """Each peer's figures on one of the other tasks."""
+    lines = map(json.loads, (PEERS / "tasks.jsonl").read_text().splitlines())
+    return {line["peer"]: line for line in lines if (line["task"], line["set"]) == (task, name)}
+
+
 def time_peer(*arguments: object) -> float:
-    """CPU seconds for (peer, recording), ("events", recording) or ("dynamax", its inputs' file)."""
+    """CPU seconds for a decoding peer or a task, and a recording; or "dynamax" and its inputs."""
     command = [
         os.environ["PEERS_PYTHON"],
         "-W",
@@ -67,6 +73,14 @@ def _events(name: str) -> float:
     return every - one
 
 
+def _cebra(name: str) -> float:
+    import protocol
+    import unlabelled
+
+    data = protocol.Recording.load(DATA / f"{name}.npz")
+    return seconds(lambda: unlabelled.evaluate(lambda d: unlabelled.cebra(d, 1000), data), 1)
+
+
 def _dynamax(path: str) -> float:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # JAX has no setting for one thread
     import jax
@@ -84,5 +98,5 @@ def _dynamax(path: str) -> float:
 
 if __name__ == "__main__":
     peer, name = sys.argv[1:]
-    special = {"dynamax": _dynamax, "events": _events}
+    special = {"dynamax": _dynamax, "events": _events, "unlabelled": _cebra}
     print(special[peer](name) if peer in special else _decoder(peer, name))

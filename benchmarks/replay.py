@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.io import loadmat
 
-from benchmarks.peers import DATA, PEERS, time_peer
+from benchmarks.peers import DATA, task_scores, time_peer
 from benchmarks.recordings import load
 from benchmarks.report import seconds, table
 from skmanifold import ManifoldGPDecoder
@@ -72,8 +71,7 @@ def scores(name: str) -> dict[str, float]:
 
 
 def peer_scores(name: str) -> dict[str, float]:
-    lines = map(json.loads, (PEERS / "tasks.jsonl").read_text().splitlines())
-    (peer,) = (line for line in lines if (line["task"], line["set"]) == ("events", name))
+    peer = task_scores("events", name)["replay"]
     return {
         "wrong kind": peer["error"],
         "path error": peer["path_error"],

@@ -14,11 +14,11 @@ from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
 from skmanifold.plotting import DiagnosisDisplay, PosteriorDisplay
 
-X, y, rates = make_population("circle", 4300, 30, return_rates=True, random_state=0)
+X, y, rates = make_population("circle", 4300, 30, return_rates=True, random_state=2)
 decoder = ManifoldGPDecoder("circle").fit(X[:2000], y[:2000])
 
 rng = np.random.default_rng(0)
-later = rng.poisson(rates * rng.lognormal(0, 0.7, 30))
+later = rng.poisson(rates * rng.lognormal(0, 1.0, 30))
 later[:, :6], later[:, 6:12] = 0, np.roll(later[:, 6:12], 1, axis=1)
 DiagnosisDisplay.from_estimator(decoder, later[2000:4000])
 

@@ -12,6 +12,7 @@ from skmanifold import (
     replay,
 )
 from skmanifold.decoder import Diagnosis, ManifoldGPDecoder, Posterior, Stream
+from skmanifold.latent import ManifoldGPLVM
 from skmanifold.nef import NEFEncoder, NEFRegressor, NeuronCountEstimator
 from skmanifold.persistence import format_1 as _format_1
 
@@ -20,6 +21,7 @@ _format_1.answer_for_old_paths()
 __all__ = [
     "Diagnosis",
     "ManifoldGPDecoder",
+    "ManifoldGPLVM",
     "NEFEncoder",
     "NEFRegressor",
     "NeuronCountEstimator",

@@ -17,6 +17,7 @@ from skmanifold.rows import check_length, check_weights
 
 __all__ = [
     "GeodesicScorer",
+    "align_latent",
     "geodesic_distances",
     "geodesic_r2_score",
     "make_geodesic_scorer",
@@ -74,6 +75,42 @@ def geodesic_distances(
     space = get_manifold(manifold)
     trials = label_trials(space, y_pred)
     return trials.part(space.distance(*_read(y_true, y_pred, space, trials)))
+
+
+def align_latent(
+    y_true: ArrayLike, latent: ArrayLike, manifold: str | Manifold = "euclidean"
+) -> Any:
+    """A latent that was found without labels, moved into their frame, to be scored as ever.
+
+    It moves by the manifold's own symmetries: a turn or mirror of a circle, a sphere or the
+    rotations; those and any exchange or sum of a torus's angles; any affine map of flat space.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Labels, or trials of them. Rows that are NaN play no part in choosing the symmetry.
+    latent : array-like
+        As from `ManifoldGPLVM.transform`.
+    manifold : str or Manifold, default="euclidean"
+        Where both live.
+
+    Returns
+    -------
+    ndarray
+        The latent of every row, in the shape and range of `y_true`.
+
+    Examples
+    --------
+    >>> from skmanifold.manifolds import Circle
+    >>> align_latent([10, 20, 50], [5, 355, 325], Circle(period=360)).round()
+    array([10., 20., 50.])
+    """
+    space = get_manifold(manifold)
+    trials = label_trials(space, latent)
+    truth, points = _read(y_true, latent, space, trials)
+    known = _labelled(y_true, latent, space, None, trials)[0]
+    moved = space.express(space.aligned(points, truth), space.convention(known))
+    return trials.part(moved.reshape(space.as_array(join_labels(space, y_true, trials)).shape))
 
 
 def mean_geodesic_error(

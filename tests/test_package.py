@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 #: A module imports only from its own part and from the layers after its own.
 LAYERS = [
     {"plotting", "datasets", "compose"},
-    {"replay"},
+    {"replay", "latent"},
     {"decoder", "nef"},
     {"model_selection", "preprocessing"},
     {"metrics"},

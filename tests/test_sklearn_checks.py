@@ -1,7 +1,13 @@
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skmanifold import ManifoldGPDecoder, NEFEncoder, NEFRegressor, NeuronCountEstimator
+from skmanifold import (
+    ManifoldGPDecoder,
+    ManifoldGPLVM,
+    NEFEncoder,
+    NEFRegressor,
+    NeuronCountEstimator,
+)
 from skmanifold.compose import ManifoldTargetRegressor
 from skmanifold.preprocessing import LagFeatures
 
@@ -23,7 +29,9 @@ def expected_failures(estimator):
             **WEIGHTS,
             **temporal,
         }
-    return {NEFRegressor: WEIGHTS, LagFeatures: SEQUENCE}.get(type(estimator), {})
+    return {NEFRegressor: WEIGHTS, LagFeatures: SEQUENCE, ManifoldGPLVM: SEQUENCE}.get(
+        type(estimator), {}
+    )
 
 
 @parametrize_with_checks(
@@ -31,6 +39,7 @@ def expected_failures(estimator):
         ManifoldGPDecoder(),
         ManifoldGPDecoder(prior="uniform"),
         ManifoldGPDecoder(prior="brownian", likelihood="poisson"),
+        ManifoldGPLVM(),
         NEFEncoder(),
         NEFRegressor(),
         NeuronCountEstimator(max_neurons=2000),

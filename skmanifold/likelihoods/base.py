@@ -7,9 +7,9 @@ log_base(x)``, so that all rows at all nodes are one matrix product.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -71,6 +71,12 @@ class Likelihood(ABC):
         """For bins `exposure` times as long as in training."""
         return self
 
+    def of_units(self, units: np.ndarray) -> Self:
+        """For only these."""
+        own: Any = self
+        arrays = {name: v[units] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(own, **arrays)
+
     def doubting(self, moments: Moments) -> Self:
         """For tuning curves that are as unsure as these."""
         return self
@@ -97,6 +103,10 @@ class Likelihood(ABC):
 
     def log_probability(self, activity: Tensor, moments: Moments) -> Tensor:
         """Of each whole number in `activity`: the scale on which likelihoods are compared."""
+        return self.log_density(activity, moments)
+
+    def log_density(self, activity: Tensor, moments: Moments) -> Tensor:
+        """Of each value, under the GP's predictive."""
         linear, constant = self.coefficients(moments)
         terms = zip(self.statistics(activity), linear, strict=True)
         return sum((s * c for s, c in terms), constant + self.log_base(activity))

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
@@ -97,6 +98,16 @@ class Manifold(Geometry, BaseEstimator):
             path[row] = self.normalise(self.exp(start, move @ frame))
             start, frame = path[row], self.transport(start, path[row], frame)
         return path
+
+    def aligned(self, points: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The points, under the symmetry that takes them nearest to those labels that are not NaN.
+
+        Unless a subclass knows better, the symmetries are the embedding's turns and mirrors.
+        """
+        known, vectors = ~np.isnan(y[:, 0]), self.embed(points)
+        return self.project(
+            vectors @ orthogonal_procrustes(vectors[known], self.embed(y[known]))[0]
+        )
 
     def chart(self, points: np.ndarray) -> np.ndarray:
         """Coordinates to draw points in, one for each dimension."""

@@ -74,6 +74,12 @@ class Euclidean(Manifold):
     def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
         return np.abs((start + moves.cumsum(axis=0) - BOX) % (4 * BOX) - 2 * BOX) - BOX
 
+    def aligned(self, points: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Under any affine map, as a latent has no unit."""
+        known = ~np.isnan(y[:, 0])
+        offsets, centre = points - points[known].mean(axis=0), y[known].mean(axis=0)
+        return centre + offsets @ np.linalg.lstsq(offsets[known], y[known] - centre)[0]
+
     def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
         names = "xyz"[:n_columns] if n_columns <= 3 else [f"column {i}" for i in range(n_columns)]
         return [(name, None) for name in names]

@@ -147,6 +147,9 @@ class Product(Manifold):
     def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
         return self._join("walk", "pt", start, moves)
 
+    def aligned(self, points: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._join("aligned", "pp", points, y)
+
     def chart(self, points: np.ndarray) -> np.ndarray:
         return self._join("chart", "p", points)
 

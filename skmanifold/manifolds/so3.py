@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 from scipy.spatial.transform import Rotation
 
 from skmanifold.manifolds.axes import Axis
 from skmanifold.manifolds.sphere import Sphere, dot, spiral
 from skmanifold.options import check_flag
+from skmanifold.rows import spread
 
 # qqᵀ is symmetric, so its upper triangle holds it. The weights make small distances radians.
 ROW, COLUMN = np.triu_indices(4)
@@ -89,6 +91,18 @@ class SO3(Sphere):
 
     def n_columns(self, dimension: int | None) -> int:
         return (dimension or 3) + 1
+
+    def aligned(self, points: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Under a rotation before, one after, and perhaps the inverse: a turn of quaternions."""
+        known = ~np.isnan(y[:, 0])
+        own, truth, turns = points[known], y[known], []
+        for anchor in spread(len(own), 8):  # signs are first matched by way of one row
+            signs = (own @ own[anchor]) * (truth @ truth[anchor])
+            for _ in range(5):
+                turn = orthogonal_procrustes(own * signs[:, None], truth)[0]
+                signs = dot(own @ turn, truth)[:, 0]
+            turns.append(((signs**2).sum(), turn))
+        return self.normalise(points @ max(turns, key=lambda each: each[0])[1])
 
     def chart(self, points: np.ndarray) -> np.ndarray:
         """The rotation vector."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -109,6 +111,17 @@ class Torus(Manifold):
 
     def walk(self, start: np.ndarray, moves: np.ndarray) -> np.ndarray:
         return (start + moves.cumsum(axis=0)) % self._turn
+
+    def aligned(self, points: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each angle is a constant, plus or minus any of the points' angles."""
+        known, radius = ~np.isnan(y[:, 0]), self._turn / (2 * np.pi)
+        sums = np.array([row for row in product((0, 1, -1), repeat=y.shape[1]) if any(row)])
+        phases = (points / radius) @ sums.T
+        overlap = np.exp(-1j * phases[known]).T @ np.exp(1j * y[known] / radius)
+        best = np.abs(overlap).argmax(axis=0)
+        return (
+            (phases[:, best] + np.angle(overlap[best, np.arange(len(best))])) * radius % self._turn
+        )
 
     def chart_axes(self, n_columns: int) -> list[tuple[str, float | None]]:
         axes: list[tuple[str, float | None]] = []

@@ -65,6 +65,10 @@ class Bases:
         needed = (self._radii > KERNELS[self.kernel.form].spacing * length_scale).sum()
         return max(int(needed), self._fewest)
 
+    def forget(self) -> None:
+        """Let go of the bases for earlier weights."""
+        self._bases.clear()
+
     def at(self, length_scale: float, weights: Tensor) -> Basis:
         """The basis for sites that hold this weight of rows."""
         if length_scale not in self._whitened:

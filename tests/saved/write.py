@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 from skmanifold import (
     ManifoldGPDecoder,
+    ManifoldGPLVM,
     NEFEncoder,
     NEFRegressor,
     NeuronCountEstimator,
@@ -165,6 +166,7 @@ CASES = {
     "posterior": lambda: believed(small(**CHAIN)),
     "posterior_gaussian": lambda: believed(small(prior="autoregressive")),
     "posterior_of_events": replayed,
+    "gplvm": lambda: fitted(ManifoldGPLVM("circle"), population()[0], np.full(310, np.nan)),
     "search": searched,
     "comparison": compared,
     "encoder": lambda: fitted(NEFEncoder(20, random_state=0), *population()),
@@ -180,6 +182,9 @@ CASES = {
         *population(),
     ),
     "count": lambda: fitted(NeuronCountEstimator(5.0, random_state=0), *population()),
+    "count_designed": lambda: fitted(
+        NeuronCountEstimator(0.01, design=True, random_state=0), LINE, LINE[:, 0] ** 2
+    ),
     "count_law": lambda: fitted(
         NeuronCountEstimator(0.01, method="law", random_state=0), LINE, LINE[:, 0] ** 2
     ),

@@ -59,7 +59,7 @@ class Change(NamedTuple):
     def fit(
         cls, grams: list[np.ndarray], crosses: list[np.ndarray], rates: np.ndarray | None
     ) -> Change:
-        """From ΦᵀΦ and Φᵀ residuals in each half of the rows, and the mean `rates` of any counts."""
+        """From ΦᵀΦ and Φᵀ residuals in each half of the rows, and any counts' mean `rates`."""
         gains = np.zeros((len(STIFFNESSES), crosses[0].shape[1]))
         for own, other in ((0, 1), (1, 0)):
             values, vectors = linalg.eigh(grams[own])

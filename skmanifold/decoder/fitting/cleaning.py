@@ -9,6 +9,7 @@ import numpy as np
 
 from skmanifold.decoder.checks import Parameters, negative_counts
 from skmanifold.decoder.fitting.arrival import gaps_are_pauses, is_sorted
+from skmanifold.decoder.fitting.noise import are_counts
 from skmanifold.decoder.fitting.steering import PARTS
 from skmanifold.decoder.fitting.training import Training
 from skmanifold.inputs.activity import Rows
@@ -74,6 +75,22 @@ def clean(
     return Cleaned(training, screen, clock, flat, set_aside)
 
 
+def screen_unlabelled(X: np.ndarray, likelihood: str) -> tuple[np.ndarray, bool]:
+    """The activity of the units that vary, with extreme rows as NaN, and whether it is counts."""
+    if len(X) < FEWEST_ROWS:
+        raise ValueError(f"Too few rows: {len(X)} sample(s). Give at least {FEWEST_ROWS}.")
+    screen = _read_as(X, np.arange(len(X)), likelihood)
+    activity = screen.read(X)
+    activity[screen.extreme(activity)] = np.nan
+    kept = _varies(activity)
+    counts = are_counts(activity) if likelihood == "auto" else LIKELIHOODS[likelihood].counts
+    return activity[:, kept] if kept.any() else activity[:, :1], counts
+
+
+def _varies(values: np.ndarray) -> np.ndarray:
+    return np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+
+
 def _read_as(X: np.ndarray, labelled: np.ndarray, likelihood: str) -> Screen:
     """For all units, as the counts behind them if there may be any."""
     counts = likelihood == "auto" or LIKELIHOODS[likelihood].counts
@@ -96,14 +113,11 @@ def _screened(
         artefacts[bursts] = False
         activity[artefacts] = np.nan
 
-    def varies(values: np.ndarray) -> np.ndarray:
-        return np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
-
     # Only units that did not vary in a sample need a look at every row.
-    kept = varies(activity[labelled[spread(len(labelled), 200)]])
+    kept = _varies(activity[labelled[spread(len(labelled), 200)]])
     if kept.all():
         return screen, activity, artefacts
-    kept[~kept] = varies(activity[:, ~kept][labelled])
+    kept[~kept] = _varies(activity[:, ~kept][labelled])
     units = np.flatnonzero(kept) if kept.any() else np.arange(1)
     return screen.keeping(units), activity if kept.all() else activity[:, units], artefacts
 

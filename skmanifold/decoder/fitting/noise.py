@@ -36,6 +36,12 @@ class Noise(NamedTuple):
         return next(iter(self.likelihoods))
 
 
+def are_counts(activity: np.ndarray) -> bool:
+    """Whether the values that are not missing could be."""
+    values = np.nan_to_num(activity[spread(len(activity), NOISE_ROWS)])
+    return not ((values != np.rint(values)).any() or np.fmin.reduce(activity, None) < 0)
+
+
 def fit_noise(
     name: str, bases: Bases, sites: Sites, activity: np.ndarray, weights: np.ndarray
 ) -> Noise:
@@ -52,7 +58,7 @@ def fit_noise(
         mean, variance = (m.cpu().numpy()[index] for m in tuning.moments(bases.sites[used]))
         return tuning, Sample(values, mean, variance, weights[rows, None] * ~missing)
 
-    if name == "auto" and ((values != np.rint(values)).any() or np.fmin.reduce(activity, None) < 0):
+    if name == "auto" and not are_counts(activity):
         name = "gaussian"
     tuning, sample = fit(name == "auto" or LIKELIHOODS[name].counts)
     if name == "auto":
