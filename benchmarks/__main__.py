@@ -15,6 +15,7 @@ SECTIONS = [
     "replay",
     "days",
     "latent",
+    "lab",
     "ablation",
     "parts",
     "nef",

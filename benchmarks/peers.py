@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,14 @@ def task_scores(task: str, name: str) -> dict[str, dict[str, Any]]:
     """Each peer's figures on one of the other tasks."""
     lines = map(json.loads, (PEERS / "tasks.jsonl").read_text().splitlines())
     return {line["peer"]: line for line in lines if (line["task"], line["set"]) == (task, name)}
+
+
+def marks_peer() -> Any:
+    """The peers' ``marks.py``, without the part that reports, which needs their venv."""
+    sys.modules.setdefault("measure", SimpleNamespace(report=None))
+    import marks
+
+    return marks
 
 
 def time_peer(*arguments: object) -> float:

@@ -3,6 +3,7 @@
 from skmanifold import (
     compose,
     datasets,
+    inspection,
     manifolds,
     metrics,
     model_selection,
@@ -29,6 +30,7 @@ __all__ = [
     "Stream",
     "compose",
     "datasets",
+    "inspection",
     "manifolds",
     "metrics",
     "model_selection",

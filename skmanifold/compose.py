@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from skmanifold.inputs.activity import note_names, trial_stamps
+from skmanifold.inputs.containers import is_pynapple, label_names, like_input, times_of
 from skmanifold.inputs.labels import join_labels, read_labels, warn_set_aside
 from skmanifold.inputs.trials import Trials
 from skmanifold.manifolds import Manifold, get_manifold
@@ -90,6 +91,7 @@ class ManifoldTargetRegressor(
             Itself.
         """
         self.manifold_ = clone(get_manifold(self.manifold))
+        self._label_names, times = label_names(y), times_of(X, times)
         trials, X = self._join(X, reset=True)
         y = join_labels(self.manifold_, y, trials)
         labels, self._flat, self.set_aside_ = read_labels(self.manifold_, y, X)
@@ -115,7 +117,8 @@ class ManifoldTargetRegressor(
         listed = trials.lengths is not None and not trials.stacked
         for i, part in enumerate(X if listed else [X]):
             note_names(self, part, reset and not i)
-        return trials, indexable(unmasked(trials.join(X, "X")))[0]
+        joined = trials.join(X, "X")
+        return trials, indexable(joined.values if is_pynapple(joined) else unmasked(joined))[0]
 
     def predict(self, X: ArrayLike, times: ArrayLike | None = None) -> Any:
         """Labels, in the shape, unit and range of the training labels.
@@ -133,12 +136,12 @@ class ManifoldTargetRegressor(
             The labels.
         """
         check_is_fitted(self)
-        trials, X = self._join(X, reset=False)
-        stamps = trial_stamps(times, trials, count_rows(X))
-        parts = [apply_with_times(part, "predict", X, times=stamps) for part in self.regressors_]
-        points = self.manifold_.project(np.column_stack(parts).astype(float))
+        trials, joined = self._join(X, reset=False)
+        stamps = trial_stamps(times_of(X, times), trials, count_rows(joined))
+        parts = [apply_with_times(part, "predict", joined, stamps) for part in self.regressors_]
+        points = self.manifold_.project(np.column_stack(list(map(np.asarray, parts))).astype(float))
         labels = self.manifold_.express(points, self._convention)
-        return trials.part(labels[:, 0] if self._flat else labels)
+        return like_input(labels[:, 0] if self._flat else labels, X, self._label_names)
 
     @property
     def n_features_in_(self) -> int:

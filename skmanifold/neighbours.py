@@ -66,12 +66,14 @@ def centroids(points: np.ndarray, index: np.ndarray) -> np.ndarray:
     return sums[counts > 0] / counts[counts > 0, None]
 
 
-def kmeans(points: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+def kmeans(
+    points: np.ndarray, n: int, rng: np.random.Generator, rounds: int = LLOYD_ROUNDS
+) -> np.ndarray:
     """Up to n centres. They start at random points, so that busy places get more of them.
 
     scikit-learn's KMeans takes about three times as long for the same rounds, and does no better.
     """
     centres = points[rng.choice(len(points), min(n, len(points)), replace=False)]
-    for _ in range(LLOYD_ROUNDS):
+    for _ in range(rounds):
         centres = centroids(points, nearest(points, centres)[0][:, 0])
     return centres

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 #: A module imports only from its own part and from the layers after its own.
 LAYERS = [
     {"plotting", "datasets", "compose"},
-    {"replay", "latent"},
+    {"replay", "latent", "inspection"},
     {"decoder", "nef"},
     {"model_selection", "preprocessing"},
     {"metrics"},
@@ -75,7 +75,7 @@ def test_a_wheel_works_outside_the_checkout_and_loads_no_extras(tmp_path):
     script = (
         "import sys, skmanifold; X, y = skmanifold.datasets.make_population(); "
         "skmanifold.ManifoldGPDecoder('circle').fit(X, y); "
-        "print(skmanifold.__file__, {'nengo', 'matplotlib'} & set(sys.modules))"
+        "print(skmanifold.__file__, {'nengo', 'matplotlib', 'pynapple'} & set(sys.modules))"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path / "site", text=True

@@ -23,7 +23,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Set aside")
 SAVED = Path(__file__).parent / "saved"
 FIXTURES = sorted(path for path in SAVED.glob("format_*/*") if path.suffix != ".npz")
 ESTIMATORS = [
-    path for path in FIXTURES if not path.stem.startswith(("stream", "comparison", "posterior"))
+    path
+    for path in FIXTURES
+    if not path.stem.startswith(("stream", "compar", "posterior", "marks"))
 ]
 answers = runpy.run_path(SAVED / "write.py")["answers"]
 
@@ -110,7 +112,8 @@ def test_every_inner_class_of_format_1_is_in_a_fixture():
 
 @pytest.mark.parametrize("path", FIXTURES, ids=name_of)
 def test_a_pickle_names_only_classes_in_the_api_reference(path):
-    reference = re.findall(r"(\w+)$", (SAVED.parents[1] / "doc/api.rst").read_text(), re.MULTILINE)
+    text = "".join(page.read_text() for page in SAVED.parents[1].glob("doc/api*.rst"))
+    reference = re.findall(r"(\w+)$", text, re.MULTILINE)
     assert {name for _, name in names_in(pickle.dumps(load(path)[0]))} <= set(reference)
 
 

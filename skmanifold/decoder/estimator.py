@@ -27,6 +27,7 @@ from skmanifold.decoder.fitting.cleaning import clean
 from skmanifold.decoder.fitting.learning import Learned, learn
 from skmanifold.decoder.stream import ADAPT_EVERY, Learner, Setup, Stream
 from skmanifold.inputs.activity import Rows, read_rows, snapshot
+from skmanifold.inputs.containers import Container, label_names
 from skmanifold.inputs.labels import CLASS_INDICES, warn_set_aside
 from skmanifold.likelihoods import LIKELIHOODS
 from skmanifold.manifolds import Manifold, get_manifold
@@ -207,7 +208,8 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
             Labels. NaN is a row whose label was lost.
         times : array-like of shape (n_samples,), optional
             A stamp for each row. A gap widens the step, and a step backwards starts a new
-            stretch. Without them, rows are one step apart.
+            stretch. Here and in every method, the default is those of a pynapple TsdFrame, or a
+            DataFrame's index of dates or durations. Without any, rows are one step apart.
         sample_weight : array-like of shape (n_samples,), optional
             How many rows each row counts as. Weights that average under 1 are scaled up to that.
 
@@ -217,6 +219,7 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
             Itself.
         """
         check_parameters(self.get_params(deep=False))
+        self._label_names = label_names(y)
         return self._fit(read_rows(self, X, times, reset=True), y, sample_weight)
 
     def _fit(self, rows: Rows, y: Any, sample_weight: Any) -> Self:
@@ -263,8 +266,10 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
         fit = self._fitted, self._norms, self._clock
         return Decoding(*fit, other, self.inference, lag, exposure, device, self.verbose)
 
-    def _posterior(self, rows: Rows, decoding: Decoding) -> Posterior:
-        return Posterior(decoding.decode(rows), self._flat, rows.trials)
+    def _posterior(self, rows: Rows, decoding: Decoding, X: Any = None) -> Posterior:
+        """Its answers have the form of X."""
+        container = Container.of(X, self._label_names)
+        return Posterior(decoding.decode(rows), self._flat, rows.trials, container=container)
 
     def predict_posterior(
         self,
@@ -298,7 +303,7 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
         """
         rows = self._read(X, times)
         return self._posterior(
-            rows._replace(X=snapshot(rows.X)), self._decoding(prior, exposure, causal)
+            rows._replace(X=snapshot(rows.X)), self._decoding(prior, exposure, causal), X
         )
 
     def predict(
@@ -309,7 +314,7 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_neurons)
-            Activity.
+            Activity. If it is a pandas or pynapple object, so are the answers.
         times : array-like of shape (n_samples,), optional
             A stamp for each row, in the unit that `fit` had.
         return_std : bool, default=False
@@ -322,7 +327,7 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
         std : ndarray of shape (n_samples,)
             Only if `return_std`.
         """
-        posterior = self._posterior(self._read(X, times), self._decoding())
+        posterior = self._posterior(self._read(X, times), self._decoding(), X)
         if not return_std:
             return posterior.mean
         std = posterior.std  # first, since its pass finds the mean too

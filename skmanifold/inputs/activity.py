@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skmanifold.inputs.containers import times_of
 from skmanifold.inputs.timeline import Clock, check_times
 from skmanifold.inputs.trials import Trials
 from skmanifold.rows import blocks, dense, unmasked
@@ -75,8 +76,8 @@ def read_activity(estimator: Any, X: Any, reset: bool, **checks: Any) -> Any:
 
 
 def read_rows(estimator: Any, X: Any, times: Any, reset: bool, **checks: Any) -> Rows:
-    """A recording or trials, in which values may be missing."""
-    trials = Trials.of(X)
+    """A recording or trials, in which values may be missing. X may bring its own `times`."""
+    trials, times = Trials.of(X), times_of(X, times)
     checks["ensure_all_finite"] = "allow-nan"
     if trials.lengths is None or trials.stacked:
         values = read_activity(estimator, trials.join(X, "X"), reset, **checks)

@@ -23,9 +23,16 @@ def _units(spike_times: Any) -> list[Any]:
         if hasattr(spike_times, "columns") or hasattr(spike_times, "t"):
             raise ValueError(TRACES)
         return list(spike_times)
+    return [spike_times[key] for key in unit_keys(spike_times) or ()]
+
+
+def unit_keys(spike_times: Any) -> list[Any] | None:
+    """The names of a dict's or a group's units, in the order of their columns."""
+    if not isinstance(spike_times, Mapping):
+        return None
     keys = list(spike_times.keys())
     numbered = all(str(key).lstrip("-").removesuffix(".0").isdigit() for key in keys)
-    return [spike_times[key] for key in (sorted(keys, key=float) if numbered else keys)]
+    return sorted(keys, key=float) if numbered else keys
 
 
 def read_trains(spike_times: Any, frames: np.ndarray | None = None) -> list[np.ndarray]:
@@ -35,8 +42,7 @@ def read_trains(spike_times: Any, frames: np.ndarray | None = None) -> list[np.n
     """
     units, trains = _units(spike_times), []
     for unit in units:
-        # A pynapple series keeps its stamps in `t`.
-        stamps = unit.compressed() if np.ma.isMaskedArray(unit) else getattr(unit, "t", unit)
+        stamps = unit.compressed() if np.ma.isMaskedArray(unit) else unit
         trains.append(check_times(stamps, name="Each unit in spike_times"))
     if len(trains) > 1 and len({len(train) for train in trains}) == 1 and len(trains[0]) > 2:
         values = np.array(trains)

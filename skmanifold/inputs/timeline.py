@@ -23,7 +23,7 @@ REGULAR_SHARE, REGULAR_FACTOR = 0.8, 1.5
 
 def check_times(times: ArrayLike, n_rows: int | None = None, name: str = "times") -> np.ndarray:
     """Stamps as floats. Dates and durations become seconds."""
-    stamps = np.asarray(unmasked(times))
+    stamps = np.asarray(unmasked(getattr(times, "t", times)))  # a pynapple series has them in `t`
     if stamps.ndim == 2 and stamps.shape[1] == 1:
         stamps = stamps[:, 0]
     if stamps.ndim != 1:

@@ -17,6 +17,7 @@ from skmanifold.decoder import ManifoldGPDecoder
 from skmanifold.decoder.checks import Parameters, check_parameters
 from skmanifold.decoder.fitting.cleaning import screen_unlabelled
 from skmanifold.inputs.activity import read_rows
+from skmanifold.inputs.containers import label_names, like_input
 from skmanifold.inputs.labels import join_labels, read_labels
 from skmanifold.inputs.timeline import Clock
 from skmanifold.latent.alternation import NODES, Estimate, Rows
@@ -165,6 +166,7 @@ class ManifoldGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versioned
         }
         self.decoder_ = self._decoder(**settings)
         self.decoder_.fit(X, given.trials.part(path[:, 0] if flat else path), times)
+        self.decoder_._label_names = label_names(y)
         self._n_features_out = path.shape[1]
         return self
 
@@ -238,8 +240,9 @@ class ManifoldGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versioned
             Points of the manifold, in the frame of any labels.
         """
         trials = read_rows(self, X, times, reset=False).trials
-        latent = trials.join(self.decoder_.predict_posterior(X, times).mean, "X")
-        return trials.part(np.reshape(latent, (-1, self._n_features_out)))
+        latent = np.asarray(trials.join(self.decoder_.predict(X, times), "X"))
+        names = self.decoder_._label_names or list(self.get_feature_names_out())
+        return like_input(latent.reshape(-1, self._n_features_out), X, names)
 
     def fit_transform(self, X: ArrayLike, y: Any = None, times: ArrayLike | None = None) -> Any:
         """`fit`, and then `transform` of the same rows.

@@ -15,6 +15,7 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from skmanifold.inputs.activity import read_stamps
+from skmanifold.inputs.containers import times_of
 from skmanifold.inputs.labels import join_labels
 from skmanifold.inputs.trials import Trials
 from skmanifold.manifolds import Manifold, get_manifold
@@ -120,7 +121,7 @@ def compare_decoders(
     y = space.as_array(join_labels(space, y, trials))
     labels, n_items = space.read(y, strict=True), count_rows(X)
     check_length("y", len(labels), len(trials.rows(np.arange(n_items))))
-    data = _Data(X, y, read_stamps(times, trials, len(labels)), trials)
+    data = _Data(X, y, read_stamps(times_of(X, times), trials, len(labels)), trials)
     if cv is None or isinstance(cv, int):
         cv = BlockedKFold(cv or 5) if groups is None else GroupKFold(cv or 5)
     splits = list(check_cv(cv).split(X, trials.part(y), groups))
@@ -176,7 +177,7 @@ def _add(
     y, space, known = result.y, result.manifold, ~np.isnan(labels[:, 0])
     predictions, total, by_fold = np.full(y.shape, np.nan), np.zeros(len(y)), {}
     for i, (test, (predicted, _)) in enumerate(zip(tests, outcomes, strict=True)):
-        predictions[test] = np.reshape(predicted, y[test].shape)
+        predictions[test] = np.reshape(np.asarray(predicted), y[test].shape)
         distances = space.distance(labels[test], space.read(predictions[test]))
         total[test] += distances
         by_fold[f"fold{i}_error"] = np.ma.masked_array(distances, ~known[test]).mean()

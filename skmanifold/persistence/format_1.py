@@ -176,6 +176,8 @@ def migrate(state: Plain) -> Plain:
         state |= {"encoders": None, "speed": 2.0, "_points": None}
     if "_flat" in state or "n_features_in_" in state:  # it is fitted
         state["_unit_names"] = None
+    if "_flat" in state:
+        state["_label_names"] = None
     if "time_step_" in state:
         state["_clock"] = _clock(state["time_step_"])
     if "_model" in state:

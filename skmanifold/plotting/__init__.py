@@ -10,6 +10,11 @@ from skmanifold.plotting.calibration import CalibrationDisplay
 from skmanifold.plotting.comparison import ComparisonDisplay, DecodedDisplay, ErrorSpreadDisplay
 from skmanifold.plotting.diagnosis import DiagnosisDisplay
 from skmanifold.plotting.events import EventsDisplay
+from skmanifold.plotting.inspection import (
+    NeuronDroppingDisplay,
+    ShiftTestDisplay,
+    TuningStatisticsDisplay,
+)
 from skmanifold.plotting.nef import BasisDisplay, NEFTuningDisplay, NeuronCountDisplay
 from skmanifold.plotting.posterior import PosteriorDisplay
 from skmanifold.plotting.tuning import TuningCurveDisplay
@@ -25,6 +30,9 @@ __all__ = [
     "EventsDisplay",
     "NEFTuningDisplay",
     "NeuronCountDisplay",
+    "NeuronDroppingDisplay",
     "PosteriorDisplay",
+    "ShiftTestDisplay",
     "TuningCurveDisplay",
+    "TuningStatisticsDisplay",
 ]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from skmanifold.decoder import ManifoldGPDecoder
 from skmanifold.inputs.activity import read_rows, trial_stamps
+from skmanifold.inputs.containers import times_of
 from skmanifold.plotting.display import Chart, Display, draw_over_time, time_axis
 from skmanifold.rows import dense
 
@@ -72,7 +73,7 @@ class ActivityDisplay(Display):
         sure = mean - 2 * std  # so that a peak is never a guess about an unvisited place
         order = chart(estimator.nodes_)[sure.argmax(axis=0), coordinate].argsort(kind="stable")
         low, high = mean.min(axis=0), mean[sure.argmax(axis=0), np.arange(len(order))]
-        rows = read_rows(estimator, X, None, reset=False)
+        times, rows = times_of(X, times), read_rows(estimator, X, None, reset=False)
         if rows.trials.lengths is not None:
             times = trial_stamps(times, rows.trials, rows.X.shape[0])
         scaled = (dense(rows.X) - low) / np.where(high > low, high - low, np.inf)

@@ -64,7 +64,7 @@ class CalibrationDisplay(Display):
         posterior = estimator.predict_posterior(X, times)
         trials, manifold = Trials.of(X), estimator.manifold_
         std, mean, levels = (
-            trials.join(part, "X")
+            np.asarray(trials.join(part, "X"))
             for part in (posterior.std, posterior.mean, posterior.credible_level(y))
         )
         errors = geodesic_distances(join_labels(manifold, y, trials), mean, manifold)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from skmanifold.decoder import ManifoldGPDecoder
 from skmanifold.inputs.activity import read_stamps, trial_stamps
+from skmanifold.inputs.containers import times_of
 from skmanifold.inputs.labels import join_labels
 from skmanifold.inputs.timeline import Clock
 from skmanifold.inputs.trials import Trials
@@ -95,7 +96,7 @@ class PosteriorDisplay(Display):
         chart = Chart.of(estimator.manifold_, estimator.nodes_)
         check_option("kind", kind, ["time", "map"] if len(chart.names) == 2 else ["time"])
         posterior = estimator.predict_posterior(X, times, **decoding)
-        trials = Trials.of(X)
+        trials, times = Trials.of(X), times_of(X, times)
         truth = None if y is None else chart(join_labels(chart.manifold, y, trials))
         return cls(
             chart,

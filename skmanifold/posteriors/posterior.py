@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skmanifold.inputs.containers import Container
 from skmanifold.inputs.labels import join_labels
 from skmanifold.inputs.trials import Trials
 from skmanifold.options import check_number
@@ -23,7 +24,8 @@ class Posterior(Versioned):
     """A distribution over the label of each row, from `predict_posterior` or a stream.
 
     Labels go in and come out in the shape, unit and range of the training labels. For trials, every
-    answer is an array of trials or a list of them, as X was. Indexing picks rows, or trials.
+    answer is an array of trials or a list of them, as X was. Indexing picks rows, or trials. If X
+    was a pandas or pynapple object, so are `mean`, `mode`, `std` and `regimes`.
     """
 
     def __init__(
@@ -32,7 +34,9 @@ class Posterior(Versioned):
         flat: bool,
         trials: Trials = ONE_RECORDING,
         rows: np.ndarray | None = None,
+        container: Container | None = None,
     ) -> None:
+        self._container = container
         self._marginals, self._flat, self._trials = marginals, flat, trials
         self._rows = np.arange(marginals.n_rows) if rows is None else rows
 
@@ -51,9 +55,8 @@ class Posterior(Versioned):
                 "A Posterior takes one index: an integer, a slice, an array or a mask."
             )
         rows = self._rows[trials.rows(np.atleast_1d(picked))]
-        return Posterior(
-            self._marginals, self._flat, trials.take(picked) if picked.ndim else Trials(), rows
-        )
+        trials = trials.take(picked) if picked.ndim else Trials()
+        return Posterior(self._marginals, self._flat, trials, rows, self._container)
 
     def __iter__(self) -> Iterator[Posterior]:
         return (self[i] for i in range(len(self)))
@@ -61,17 +64,17 @@ class Posterior(Versioned):
     @property
     def mean(self) -> Any:
         """The label whose embedding is nearest to the expected one. On a `Track`, the median."""
-        return self._express(self._marginals.mean[self._rows])
+        return self._labels(self._marginals.mean[self._rows])
 
     @property
     def mode(self) -> Any:
         """The label of highest density."""
-        return self._express(self._marginals.mode[self._rows])
+        return self._labels(self._marginals.mode[self._rows])
 
     @property
     def std(self) -> Any:
         """The root-mean-square geodesic distance from the mean, for each row."""
-        return self._trials.part(np.sqrt(self._marginals.variance[self._rows]))
+        return self._answer(np.sqrt(self._marginals.variance[self._rows]), ["std"])
 
     @property
     def covariance(self) -> Any:
@@ -88,7 +91,7 @@ class Posterior(Versioned):
             raise AttributeError(
                 'Only prior="switching" has regimes; give it at fit or decode time.'
             )
-        return self._trials.part(regimes)
+        return self._answer(regimes, ["continuous", "stationary", "fragmented"])
 
     @property
     def elbo(self) -> float:
@@ -156,12 +159,21 @@ class Posterior(Versioned):
         most = max(1, MAX_SAMPLED_VALUES // self._marginals.mean.size)
         check_number("n", n, 1, most, integer=True)
         draws = self._marginals.sample(n, np.random.default_rng(random_state))
-        return self._express(draws[:, self._rows], axis=1)
+        return self._trials.part(self._express(draws[:, self._rows]), axis=1)
 
-    def _express(self, points: np.ndarray, axis: int = 0) -> Any:
+    def _answer(self, values: np.ndarray, names: list[Any] | None) -> Any:
+        if self._container is None:
+            return self._trials.part(values)
+        return self._container.wrap(values, self._rows, self._trials, names)
+
+    def _labels(self, points: np.ndarray) -> Any:
+        names = self._container.label_names if self._container else None
+        return self._answer(self._express(points), names)
+
+    def _express(self, points: np.ndarray) -> np.ndarray:
         grid = self._marginals.grid
         labels = grid.manifold.express(points, grid.convention)
-        return self._trials.part(labels[..., 0] if self._flat else labels, axis)
+        return labels[..., 0] if self._flat else labels
 
     def _score(self, y: Any) -> np.ndarray:
         grid = self._marginals.grid

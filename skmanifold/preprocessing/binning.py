@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skmanifold.inputs.containers import Container, is_pynapple, label_names, own_stamps
 from skmanifold.inputs.labels import read_labels, warn_set_aside
-from skmanifold.inputs.spikes import read_epochs, read_trains, recorded, recorded_epochs
+from skmanifold.inputs.spikes import read_epochs, read_trains, recorded, recorded_epochs, unit_keys
 from skmanifold.inputs.timeline import check_times, usual_step
+from skmanifold.inputs.trials import Trials
 from skmanifold.manifolds import Manifold, get_manifold
 from skmanifold.options import check_number
 from skmanifold.rows import check_length
@@ -25,11 +27,12 @@ ROUNDING = 1e-7
 def bin_recording(
     spike_times: Iterable[ArrayLike] | Mapping[Any, ArrayLike],
     label_times: ArrayLike,
-    labels: ArrayLike,
-    bin_size: float,
+    labels: ArrayLike | None = None,
+    bin_size: Any = None,
     manifold: str | Manifold = "euclidean",
     max_gap: float | None = None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    epochs: Any = None,
+) -> tuple[Any, Any, np.ndarray]:
     """Count spikes in bins, and interpolate the labels to the bins' centres along geodesics.
 
     The bins start at the first tracking sample, and as many whole ones follow as fit before the
@@ -44,7 +47,8 @@ def bin_recording(
         numbers, the columns are in their order, as a TsGroup's are.
     label_times : array-like of shape (n_samples,)
         When the labels were sampled, on the spikes' clock. Dates and durations become seconds.
-    labels : array-like of shape (n_samples,) or (n_samples, n_columns)
+        A pynapple Tsd or TsdFrame here is the labels too, and X and y then come back as such.
+    labels : array-like of shape (n_samples,) or (n_samples, n_columns), optional
         The samples. NaN is one that was lost.
     bin_size : float
         In the unit of the times.
@@ -53,6 +57,8 @@ def bin_recording(
     max_gap : float, optional
         The longest time between good samples to interpolate across. The default bridges two lost
         samples in a row.
+    epochs : array-like of shape (n_epochs, 2) or pynapple.IntervalSet, optional
+        Only these are binned, each from its own start.
 
     Returns
     -------
@@ -72,31 +78,67 @@ def bin_recording(
     space = get_manifold(manifold)
     check_number("bin_size", bin_size, above=True)
     check_number("max_gap", max_gap, above=True, also=[None])
-    stamps = check_times(label_times, name="label_times")
-    check_length("label_times", len(stamps), len(space.columns(labels, "labels")), "labels")
+    series = label_times if labels is None else labels
+    stamps = check_times(
+        label_times if labels is not None else _stamps_of(series), name="label_times"
+    )
+    check_length("label_times", len(stamps), len(space.columns(series, "labels")), "labels")
     units = read_trains(spike_times, stamps)
     start, span = stamps.min(), np.ptp(stamps)
-    n_bins = int(span / bin_size + ROUNDING)
-    if not 1 <= n_bins <= MAX_COUNTS // max(1, len(units)):
-        raise ValueError(
-            f"bin_size={bin_size} cuts the {span:.6g} of label_times into {n_bins:,} bins, and "
-            f"there must be from 1 to {MAX_COUNTS:,} counts in all. Give all three in one unit."
-        )
-
-    X, times = _count(units, start + bin_size * np.arange(n_bins), bin_size)
-    if any(map(len, units)) and not X.any():
+    within = np.array([[start, start + span]]) if epochs is None else read_epochs(epochs)
+    X, times = _count(units, _starts(within, bin_size, len(units))[0], bin_size)
+    if not len(times):
+        raise ValueError("epochs is empty, so there is nothing to bin.")
+    if epochs is None and any(map(len, units)) and not X.any():
         raise ValueError(
             f"No spike falls within label_times, {start:.6g} to {start + span:.6g}. Give both on "
             "one clock and in one unit."
         )
-    own_bins = np.minimum((stamps - start) // bin_size, n_bins - 1).astype(int)
-    points, flat, set_aside = read_labels(space, labels, X, own_bins)
+    # Labels are judged by the activity around them, in the epochs or not.
+    tracked = start + bin_size * np.arange(max(1, int(span / bin_size + ROUNDING)))
+    own_bins = np.minimum((stamps - start) // bin_size, len(tracked) - 1).astype(int)
+    around = X if epochs is None else _count(units, tracked, bin_size)[0]
+    points, flat, set_aside = read_labels(space, series, around, own_bins)
     warn_set_aside(set_aside)
     half = bin_size * (0.5 - 10 * ROUNDING)
     if not (kept := recorded(spike_times, units, times - half, times + half)).all():
         X, times = X[kept], times[kept]
     y = _interpolate(space, stamps, points, times, max_gap)
-    return X, y[:, 0] if flat else y, times
+    if np.isnan(y).all() and epochs is not None:
+        raise ValueError(
+            f"No epoch has a label: label_times go from {start:.6g} to {start + span:.6g}. Give "
+            "both on one clock, or call bin_spikes."
+        )
+    y = y[:, 0] if flat else y
+    if not is_pynapple(label_times):
+        return X, y, times
+    X = _as_series(X, times, within, unit_keys(spike_times))
+    return X, _as_series(y, times, within, label_names(series)), times
+
+
+def _stamps_of(series: Any) -> Any:
+    if (stamps := own_stamps(series)) is None:
+        raise ValueError(
+            "Give labels beside label_times, or in place of both a pynapple series, or a pandas "
+            "object with an index of dates or durations."
+        )
+    return stamps
+
+
+def _as_series(values: np.ndarray, times: np.ndarray, within: np.ndarray, names: Any) -> Any:
+    return Container(times, within, None).wrap(values, np.arange(len(times)), Trials(), names)
+
+
+def _starts(within: np.ndarray, bin_size: float, n_units: int) -> tuple[np.ndarray, np.ndarray]:
+    """Those of all the whole bins in these epochs, and how many each has."""
+    lengths = np.floor(np.ptp(within, axis=1) / bin_size + ROUNDING)
+    if lengths.sum() * max(1, n_units) > MAX_COUNTS or (len(lengths) and not lengths.any()):
+        raise ValueError(
+            f"bin_size={bin_size} makes {lengths.sum():,.0f} bins, and there must be from 1 to "
+            f"{MAX_COUNTS:,} counts in all. Give it and all the times in one unit."
+        )
+    each = (start + bin_size * np.arange(n) for start, n in zip(within[:, 0], lengths, strict=True))
+    return np.concatenate([*each, []]), lengths.astype(int)
 
 
 def bin_spikes(
@@ -124,7 +166,7 @@ def bin_spikes(
     Returns
     -------
     X : ndarray of shape (n_bins, n_units)
-        Spike counts.
+        Spike counts. Unless they are split, those of a TsGroup are a TsdFrame.
     times : ndarray of shape (n_bins,)
         The bins' centres.
 
@@ -137,18 +179,12 @@ def bin_spikes(
     check_number("bin_size", bin_size, above=True)
     units = read_trains(spike_times)
     within = recorded_epochs(spike_times, units) if epochs is None else read_epochs(epochs)
-    lengths = np.floor(np.ptp(within, axis=1) / bin_size + ROUNDING)
-    if lengths.sum() * len(units) > MAX_COUNTS or (len(lengths) and not lengths.any()):
-        raise ValueError(
-            f"bin_size={bin_size} makes {lengths.sum():,.0f} bins, and there must be from 1 to "
-            f"{MAX_COUNTS:,} counts in all. Give it in the unit of the times."
-        )
-    starts = [
-        start + bin_size * np.arange(n) for start, n in zip(within[:, 0], lengths, strict=True)
-    ]
-    X, times = _count(units, np.concatenate([*starts, []]), bin_size)
-    edges = lengths.cumsum().astype(int)
-    return (np.split(X, edges)[:-1], np.split(times, edges)[:-1]) if split else (X, times)
+    starts, lengths = _starts(within, bin_size, len(units))
+    X, times = _count(units, starts, bin_size)
+    if split:
+        return np.split(X, lengths.cumsum())[:-1], np.split(times, lengths.cumsum())[:-1]
+    grouped = hasattr(spike_times, "time_support") and len(times) and (np.diff(times) > 0).all()
+    return _as_series(X, times, within, unit_keys(spike_times)) if grouped else X, times
 
 
 def _count(

@@ -31,7 +31,7 @@ from skmanifold.manifolds import Circle, Euclidean, Product, Track
 from skmanifold.metrics import make_geodesic_scorer
 from skmanifold.model_selection import BlockedKFold, Comparison, compare_decoders
 from skmanifold.persistence import FORMAT_VERSION
-from skmanifold.preprocessing import LagFeatures
+from skmanifold.preprocessing import LagFeatures, MarkClusters
 from skmanifold.priors import Empirical
 from skmanifold.replay import decode_events
 
@@ -115,6 +115,11 @@ def replayed():
     return decode_events(decoder, X.reshape(2, 5, -1), 0.02, 0).posterior, X
 
 
+def clustered():
+    marks = np.random.default_rng(0).uniform(0, 100, (200, 4))
+    return MarkClusters(3).fit(marks, np.arange(200) % 2), marks[:20]
+
+
 def searched():
     pipeline = make_pipeline(VarianceThreshold(), small(prior="uniform"))
     grid = {"manifoldgpdecoder__prior": ["occupancy", Empirical(n_states=20)]}
@@ -167,6 +172,7 @@ CASES = {
     "posterior_gaussian": lambda: believed(small(prior="autoregressive")),
     "posterior_of_events": replayed,
     "gplvm": lambda: fitted(ManifoldGPLVM("circle"), population()[0], np.full(310, np.nan)),
+    "marks": clustered,
     "search": searched,
     "comparison": compared,
     "encoder": lambda: fitted(NEFEncoder(20, random_state=0), *population()),
@@ -197,6 +203,8 @@ def answers(saved, X):
     """All that is compared. The oldest fixtures hold only the first."""
     if isinstance(saved, Comparison):
         return {"expected": saved.errors["ridge"]}
+    if isinstance(saved, MarkClusters):
+        return {"expected": np.concatenate(saved.split(np.arange(20), X, np.arange(20) % 2))}
     if isinstance(saved, Stream):
         bins = [saved.step(x) for x in X]
         return {"expected": [b.mean for b in bins], "std": [b.std for b in bins]}

@@ -51,6 +51,13 @@ class Training:
         """The fold that holds nothing out."""
         return Fold(-1, self.weights, np.empty(0, dtype=int), np.empty(0))
 
+    def parts(self) -> list[np.ndarray]:
+        """The labelled rows in contiguous parts or, if they are sorted, whole trials in turn."""
+        if not self.sorted:
+            return np.array_split(self.labelled, PARTS)
+        trial = np.unique(np.cumsum(self.steps != 1)[self.labelled], return_inverse=True)[1]
+        return [self.labelled[trial % PARTS == i] for i in range(PARTS)]
+
     def folds(self, n_rows: int, n_runs: int) -> list[Fold]:
         """Folds that each hold out one contiguous part, of which about `n_rows` in all are decoded.
 
@@ -61,10 +68,7 @@ class Training:
         if len(labelled) < FEWEST_TO_VALIDATE:
             return []
         n_folds = PARTS if len(labelled) <= MOST_FOR_ALL_FOLDS else FEWEST_FOLDS
-        parts, folds = np.array_split(labelled, PARTS), []
-        if self.sorted:  # whole trials are dealt out in turn
-            trial = np.unique(np.cumsum(self.steps != 1)[labelled], return_inverse=True)[1]
-            parts = [labelled[trial % PARTS == i] for i in range(PARTS)]
+        parts, folds = self.parts(), []
         for i in range(n_folds):
             held = parts[(2 * i + 1) * PARTS // (2 * n_folds)]
             weights = self.weights.copy()
