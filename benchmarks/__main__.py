@@ -21,6 +21,7 @@ SECTIONS = [
     "nef",
     "populations",
     "speed",
+    "scaling",
     "methods",
 ]
 # These need something that not every machine has, and so run only when named.

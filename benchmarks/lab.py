@@ -55,7 +55,9 @@ def beside_kde(name: str, data: Any, spikes: Any) -> list[Any]:
         for microvolts in (8, 16)
         for tempering in (0.3, 1)
     )
-    return [name, ours[0], float(np.mean(ours)), theirs, ours[0] / theirs]
+    decoder = ManifoldGPDecoder().fit(train.X, train.y, train.times)
+    floor = test.errors(decoder.predict(test.X, test.times)).mean() if name != "r1838" else ""
+    return [name, ours[0], float(np.mean(ours)), theirs, ours[0] / theirs, floor]
 
 
 def timed(n_spikes: int) -> list[Any]:
@@ -66,7 +68,9 @@ def timed(n_spikes: int) -> list[Any]:
     data, spikes = invent(replace(data, X=X))
     train, test = list(protocol.folds(data))[-1]
     ours = seconds(partial(decode, train, test, spikes), 1)
-    theirs = seconds(partial(peer.kde, train, test, peer.Spikes(*spikes), 16, 1), 1)
+    share = min(1, 10**5 / n_spikes)  # its time goes by the test rows, so a share of them tells
+    some = test[np.arange(int(share * len(test.X)))]
+    theirs = seconds(partial(peer.kde, train, some, peer.Spikes(*spikes), 16, 1), 1) / share
     return [f"{n_spikes:,} spikes", ours, theirs, theirs / ours]
 
 
@@ -100,7 +104,10 @@ def run() -> Iterator[str]:
     )
     rows = [beside_kde("r1838", *real)]
     rows += [beside_kde(name, *invent(load(name)[0])) for name in SPIKING[2:5]]
-    yield table(["error from marks", "ours", "mean of four seeds", "kernel density", "ratio"], rows)
+    yield table(
+        ["error from marks", "ours", "mean of four seeds", "kernel density", "ratio", "if sorted"],
+        rows,
+    )
     yield table(
         ["seconds", "ours", "kernel density", "times as fast"], [timed(n) for n in (10**5, 10**6)]
     )

@@ -144,8 +144,9 @@ class Stream(Versioned):
         return posteriors
 
     def _adapt(self, learner: Learner, row: np.ndarray, time: Any, step: float) -> None:
-        for kept, value in zip(learner[-3:], (row.copy(), time, step), strict=True):
-            kept.append(value)
+        learner.bins.append(row.copy())
+        learner.stamps.append(time)
+        learner.steps.append(step)
         if len(learner.bins) < max(learner.every, self._setup.lag + 1):
             return
         self._learner = learner._replace(bins=[], stamps=[], steps=[])

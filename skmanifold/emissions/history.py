@@ -15,6 +15,8 @@ from skmanifold.rows import picked, running_mean, spread
 
 # Beyond this many directions of the population's past, the cost grows and the error does not fall.
 HISTORY_RANK = 64
+# A covariance costs the cube of its units. Of more than the first number, it takes the second.
+MANY_UNITS, BEST_UNITS = 900, 500
 # A unit that hardly fires would otherwise turn each spike into a huge score.
 ROOT_FLOOR = 0.05
 
@@ -39,15 +41,21 @@ class History:
     columns: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, activity: np.ndarray, root: bool) -> Self:
-        values = activity[spread(len(activity), 20_000)]
+    def fit(cls, activity: np.ndarray, root: bool, merit: np.ndarray) -> Self:
+        """Of the units whose `merit` is not NaN or, of too many, those that have the most."""
+        columns = np.flatnonzero(~np.isnan(merit))
+        if len(columns) > MANY_UNITS:
+            columns = np.sort(columns[merit[columns].argsort()[-BEST_UNITS:]])
+        values, every = activity[spread(len(activity), 20_000)], len(columns) == len(merit)
+        values = values if every else values[:, columns]
         values = np.sqrt(values) if root else values
         values = np.ma.masked_invalid(values)
         centre = values.mean(axis=0).filled(0)
         scale = values.std(axis=0).filled(1) + (ROOT_FLOOR if root else 1e-300)
         u = ((values - centre) / scale).filled(0)
         covariance = u.T @ u / len(u) + 0.05 * np.eye(len(centre))
-        return cls(root, centre, scale, covariance, linalg.eigh(covariance)[1][:, -HISTORY_RANK:])
+        directions = linalg.eigh(covariance)[1][:, -HISTORY_RANK:]
+        return cls(root, centre, scale, covariance, directions, columns=None if every else columns)
 
     def rest(self) -> np.ndarray:
         """The averages of earlier bins at the start of a stretch."""

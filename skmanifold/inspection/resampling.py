@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from skmanifold.inputs.activity import trial_stamps
 from skmanifold.inputs.containers import times_of
 from skmanifold.inputs.labels import join_labels
 from skmanifold.inputs.trials import Trials
@@ -23,6 +24,8 @@ from skmanifold.tables import Table
 
 # By default a curve has this many sizes, evenly spaced in their logs.
 N_SIZES = 6
+# A window of the recording leaves out this share of it, to slide in.
+SHIFTED_SHARE = 0.3
 
 
 class ShiftTest(NamedTuple):
@@ -31,12 +34,6 @@ class ShiftTest(NamedTuple):
     score: float
     shifted_scores: np.ndarray
     p_value: float
-
-
-def draw_shifts(n_rows: int, n_shifts: int, random_state: Any) -> np.ndarray:
-    """Any but none. Were small ones left out, a slow signal would pass too often."""
-    check_number("n_shifts", n_shifts, 1, 10**6, integer=True)
-    return 1 + check_seed(random_state).permutation(n_rows - 1)[:n_shifts]
 
 
 def p_values(own: Any, shifted: np.ndarray) -> Any:
@@ -64,8 +61,14 @@ class _Problem(NamedTuple):
         cv = list(cv) if isinstance(cv, Iterable) else cv
         return cls(estimator, values, labels, space, times_of(X, times), trials, cv)
 
-    def error(self, units: Any = slice(None), shift: int = 0) -> float:
-        X, y = map(self.trials.part, (self.X[:, units], np.roll(self.y, shift, axis=0)))
+    def window(self, rows: slice) -> _Problem:
+        """With only these rows of X, as one recording whose stamps step back at each trial."""
+        stamps = trial_stamps(self.times, self.trials, len(self.y))
+        times = None if stamps is None else stamps[rows]
+        return self._replace(X=self.X[rows], times=times, trials=Trials())
+
+    def error(self, units: Any = slice(None), labels: slice = slice(None)) -> float:
+        X, y = map(self.trials.part, (self.X[:, units], self.y[labels]))
         return compare_decoders({"": self.estimator}, X, y, self.manifold, self.times, self.cv)[
             "error"
         ][0]
@@ -150,10 +153,11 @@ def shift_test_score(
     verbose: bool = False,
     random_state: Any = None,
 ) -> ShiftTest:
-    """Whether decoding beats chance, against labels that are shifted round in time.
+    """Whether decoding beats chance, against labels that are shifted in time.
 
-    A shift keeps how slow the labels and the activity each are. Shuffling the rows, as
-    scikit-learn's permutation test does, makes any two slow signals look related.
+    The activity in a window of 70 % of the rows, placed at random, is decoded to its own labels
+    and to those of other such windows (after Harris 2020). A shift keeps how slow the two are.
+    Shuffling, as scikit-learn's permutation test does, makes any two slow signals look related.
 
     Parameters
     ----------
@@ -162,7 +166,7 @@ def shift_test_score(
     n_shifts : int, default=99
         Each is cross-validated anew, so give a quick decoder, such as one with a Brownian prior.
     manifold, cv, n_jobs, verbose, random_state
-        As in :func:`neuron_dropping_curve`.
+        As in :func:`neuron_dropping_curve`. The folds are of the window's rows.
 
     Returns
     -------
@@ -170,6 +174,11 @@ def shift_test_score(
         The ``score``, the ``shifted_scores`` and the ``p_value``.
     """
     problem = _Problem.of(estimator, X, y, manifold, times, cv)
-    shifts = draw_shifts(len(problem.y), n_shifts, random_state)
-    scores = -problem.errors([{"shift": shift} for shift in (0, *shifts)], n_jobs, verbose)
+    check_number("n_shifts", n_shifts, 1, 10**6, integer=True)
+    room, rng = int(SHIFTED_SHARE * len(problem.y)), check_seed(random_state)
+    starts = rng.permutation(np.unique(np.linspace(0, room, n_shifts + 1).round().astype(int)))
+    windows = [slice(start, start + len(problem.y) - room) for start in starts]
+    # The true window is any of them alike, which is what makes the test exact.
+    cases = [{"labels": window} for window in windows]
+    scores = -problem.window(windows[0]).errors(cases, n_jobs, verbose)
     return ShiftTest(float(scores[0]), scores[1:], float(p_values(scores[0], scores[1:])))

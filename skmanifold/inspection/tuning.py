@@ -17,8 +17,9 @@ from skmanifold.decoder.fitting.plain import PlainFit
 from skmanifold.decoder.fitting.training import Training
 from skmanifold.inputs.activity import read_rows
 from skmanifold.inputs.labels import warn_set_aside
-from skmanifold.inspection.resampling import draw_shifts, p_values
+from skmanifold.inspection.resampling import p_values
 from skmanifold.manifolds import get_manifold
+from skmanifold.options import check_number, check_seed
 from skmanifold.tables import Table
 from skmanifold.tuning.fit import fit_tuning
 
@@ -66,6 +67,7 @@ def tuning_statistics(
     """
     if not isinstance(decoder, ManifoldGPDecoder):
         raise ValueError(f"decoder must be a ManifoldGPDecoder; got {decoder!r}.")
+    check_number("n_shifts", n_shifts, 1, 10**6, integer=True)
     reader, manifold = clone(decoder), get_manifold(decoder.manifold)
     parameters, rows = (
         check_parameters(reader.get_params(deep=False)),
@@ -94,7 +96,8 @@ def tuning_statistics(
         manifold.express(training.labels[peaks], manifold.convention(training.labels[known]))
     )
     signed = (training.activity < 0).any(axis=0)
-    shifts = draw_shifts(len(known), n_shifts, random_state)
+    # Were small shifts left out, a slow unit would pass too often.
+    shifts = 1 + check_seed(random_state).permutation(len(known) - 1)[:n_shifts]
     return Table(
         unit=reader._unit_names or list(range(n_units)),
         rate=rate,

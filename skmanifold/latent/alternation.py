@@ -29,9 +29,9 @@ NODES, INDUCING = {1: 80, 2: 625, 3: 1000, 4: 2401}, {1: 40, 2: 150, 3: 250, 4: 
 # The curves' length scale, in units of the latent's spread, by which its warping is held back.
 LENGTH_SCALE = 1.1
 # A bin first counts for this much, as a wide posterior can still move, and at least for this.
-TEMPERING, LEAST_TEMPERING = 0.5, 0.1
+TEMPERING, LEAST_TEMPERING = 0.5, 0.04
 # How far bins repeat each other is measured over blocks of this many.
-BLOCK_ROWS = 32
+BLOCK_ROWS = 64
 # A start's first step is measured over this many bins, as its noise is in the shorter ones.
 STEP_BINS = 4
 # A row's gain is never taken to be less than this.

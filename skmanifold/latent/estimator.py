@@ -157,6 +157,11 @@ class ManifoldGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versioned
         assert variance is not None
         if (known := ~np.isnan(labels[:, 0])).any():
             aligned = manifold.aligned(path, labels)
+            if np.linalg.matrix_rank(aligned - aligned[0]) < np.linalg.matrix_rank(path - path[0]):
+                raise ValueError(
+                    f"The {known.sum()} label(s) do not move in every dimension, so they cannot "
+                    "fix the latent's frame and unit. Give more, or none."
+                )
             variance = variance * _stretch(manifold, path, aligned)
             path = manifold.express(aligned, manifold.convention(labels[known]))
         settings = {
@@ -198,6 +203,8 @@ class ManifoldGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versioned
             (~np.isnan(labels[:, 0])).mean(),
         )
         refining = share >= MOST_LABELS
+        if share >= SOME_LABELS:  # columns may each be in a unit of their own
+            manifold = manifold.by_column(labels[~np.isnan(labels[:, 0])]) or manifold
         self.n_iter_ = min(self.max_iter, REFINING_ROUNDS) if refining else self.max_iter
         total = self.n_iter_ + (2 * self.n_init + (share >= SOME_LABELS)) * TRIAL_ROUNDS * (
             not refining

@@ -40,7 +40,12 @@ class Order(NamedTuple):
     @classmethod
     def fit(cls, history: History, activity: np.ndarray, steps: np.ndarray) -> Order:
         projection = history.directions[:, -DIRECTIONS:] / history.scale[:, None]
-        order, later = cls(history.root, history.centre, projection), np.flatnonzero(steps == 1)
+        centre = history.centre
+        if history.columns is not None:  # the other units count for nothing
+            spread_out = np.zeros((activity.shape[1], projection.shape[1] + 1))
+            spread_out[history.columns] = np.column_stack([centre, projection])
+            centre, projection = spread_out[:, 0], spread_out[:, 1:]
+        order, later = cls(history.root, centre, projection), np.flatnonzero(steps == 1)
         later = later[spread(len(later), 5 * MOST_PAIRS)]
         if not len(later):
             return order

@@ -28,7 +28,7 @@ def size_network(network: Any, target_mse: float, synapse: Any = None, **setting
     target_mse : float
         The error to meet, for each decoded connection and probe, before any transform.
     synapse : float or nengo.Lowpass, optional
-        As for :class:`~skmanifold.NeuronCountEstimator`.
+        As for :class:`~skmanifold.NeuronCountEstimator`. Rate neurons get the published formula.
     **settings
         Further parameters of that estimator, such as ``design=True``.
 
@@ -47,6 +47,8 @@ def size_network(network: Any, target_mse: float, synapse: Any = None, **setting
     for i, ensemble in enumerate(network.all_ensembles):
         count = NeuronCountEstimator(target_mse, radius=ensemble.radius, random_state=0)
         count.set_params(**{"synapse": synapse, **_neurons(ensemble), **settings})
+        if not ensemble.neuron_type.spiking:
+            count.set_params(synapse=None, design=False)
         needs = {"": 0.0}
         for name, points, values in _outputs(network, ensemble):
             with warnings.catch_warnings():

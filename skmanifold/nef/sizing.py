@@ -18,8 +18,8 @@ LAG_NEURONS = 300, 1200
 FIRST_DESIGN, MOST_DESIGNS = 8, 7
 # It is small enough once one this much smaller fails, or its error is this near to the target.
 CLOSE = 1.12
-# Its size grows by at most this factor. It has stalled if its error then falls by under this one.
-GROWTH, STALLED = 6, 1.2
+# Its size grows by at most this factor.
+GROWTH = 6
 
 
 class Count(NamedTuple):
@@ -59,13 +59,7 @@ def count_designed(simulation: Simulation, target: float, most: int) -> Count:
             meeting <= CLOSE * failing or tried[meeting].error * CLOSE > target
         ):
             break
-        if (
-            meeting > most
-            and any(
-                n >= 3 * size and tried[size].error < STALLED * tried[n].error for size in tried
-            )
-            and n > 100
-        ):
+        if meeting > most and _is_hopeless(tried, target, most):
             break
         # Between two sizes the error follows a power law, and beyond them it falls as 1 / N.
         slope = -1.0
@@ -82,6 +76,15 @@ def count_designed(simulation: Simulation, target: float, most: int) -> Count:
     if meeting <= most:
         return tried[meeting]
     return min(tried.values(), key=lambda count: count.error)._replace(n_neurons=None)
+
+
+def _is_hopeless(tried: dict[int, Count], target: float, most: int) -> bool:
+    """Whether the error, falling as it last did, is still too large at twice the `most` neurons."""
+    if len(tried) < 2 or max(tried) < 100:
+        return False
+    small, large = sorted(tried)[-2:]
+    slope = math.log(tried[large].error / tried[small].error) / math.log(large / small)
+    return large > 2 * small and tried[large].error * (2 * most / large) ** min(slope, 0) > target
 
 
 def _design(simulation: Simulation, n_neurons: int, target: float) -> Count:

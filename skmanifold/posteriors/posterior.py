@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from skmanifold.inputs.containers import Container
 from skmanifold.inputs.labels import join_labels
 from skmanifold.inputs.trials import Trials
+from skmanifold.memo import Memo
 from skmanifold.options import check_number
 from skmanifold.persistence import Versioned
 from skmanifold.posteriors.base import Marginals
@@ -175,6 +177,14 @@ class Posterior(Versioned):
         labels = grid.manifold.express(points, grid.convention)
         return labels[..., 0] if self._flat else labels
 
+    @cached_property
+    def _scored(self) -> Memo:
+        """The latest labels' scores, which `covers` at each level and `log_density` share."""
+        return Memo(1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in super().__getstate__().items() if name != "_scored"}
+
     def _score(self, y: Any) -> np.ndarray:
         grid = self._marginals.grid
         y, n_columns = join_labels(grid.manifold, y, self._trials), len(grid.convention)
@@ -186,6 +196,9 @@ class Posterior(Versioned):
             raise ValueError(f"y has {points.shape[1]} column(s); the decoder's have {n_columns}.")
         lost = np.isnan(points).any(axis=1)
         points[lost] = grid.nodes[0]
-        scores = np.where(lost, np.nan, self._marginals.score(self._rows, points))
+        found = self._scored.once(
+            points.tobytes(), lambda: self._marginals.score(self._rows, points)
+        )
+        scores = np.where(lost, np.nan, found)
         scores[1] = scores[1].clip(0, 1)
         return scores

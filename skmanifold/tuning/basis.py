@@ -47,13 +47,20 @@ class Bases:
         dimension: int,
         n_inducing: int | None,
         device: torch.device,
+        inducing: np.ndarray | None = None,
     ) -> None:
-        limit = n_inducing or DEFAULT_INDUCING.get(dimension, MANY_INDUCING)
-        chosen, self._radii = farthest_points(sites, limit, finest=1e-6)
-        self.kernel = kernel
+        """Any `inducing` points that are given are all used, at every length scale."""
+        self.kernel, self._fewest = kernel, n_inducing or 8 + 12 * dimension
         self.sites = torch.tensor(sites, device=device)
-        self.inducing = self.sites[chosen]
-        self._fewest = n_inducing or 8 + 12 * dimension
+        if inducing is None:
+            limit = n_inducing or DEFAULT_INDUCING.get(dimension, MANY_INDUCING)
+            chosen, self._radii = farthest_points(sites, limit, finest=1e-6)
+            self.inducing = self.sites[chosen]
+        else:
+            self.inducing, self._radii = (
+                self.sites.new_tensor(inducing),
+                np.full(len(inducing), np.inf),
+            )
         self._whitened: dict[float, tuple[Tensor, Tensor]] = {}
         self._bases: dict[tuple[float, bytes], Basis] = {}
         kernel.check(self.inducing)

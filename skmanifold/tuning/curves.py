@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,37 @@ class TuningCurves:
     def length_scale(self) -> float:
         """The typical neuron's."""
         return float(np.quantile(self.length_scales, 0.5, method="lower"))
+
+    def with_some_of(
+        self, other: TuningCurves, source: np.ndarray, gain: np.ndarray, offset: np.ndarray
+    ) -> TuningCurves:
+        """With each neuron whose `source` is not -1 as that one of `other`, times gain plus offset.
+
+        Both must have the same inducing points.
+        """
+        taken, factor = source >= 0, np.sqrt(gain) if self.squared else gain
+        groups = []
+        for curves, owners, scale in (
+            (self, np.where(taken, -1, np.arange(len(source))), 1 + 0 * factor),
+            (other, source, factor),
+        ):
+            for neurons, length_scale, coefficients, projection, explained in curves.groups:
+                if len(own := np.flatnonzero(np.isin(owners, neurons))):
+                    columns = np.argsort(neurons)[np.searchsorted(np.sort(neurons), owners[own])]
+                    parts = (
+                        coefficients[:, columns] * scale[own],
+                        explained[:, columns] * scale[own] ** 2,
+                    )
+                    groups.append(Group(own, length_scale, parts[0], projection, parts[1]))
+        return replace(
+            self,
+            groups=groups,
+            level=np.where(taken, factor * other.level[source] + offset, self.level),
+            **{
+                name: np.where(taken, factor**2 * getattr(other, name)[source], getattr(self, name))
+                for name in ("prior_variance", "unseen_variance")
+            },
+        )
 
     def _latent(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """f's mean at (rows, nearby, coordinates). At the first nearby, its variance and doubt."""

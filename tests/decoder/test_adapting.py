@@ -190,3 +190,29 @@ def test_fifteen_days_later_predict_warns_and_partial_fit_mends(recording):
         posterior = decoder.partial_fit(X[24_000:-5000]).predict_posterior(X[-5000:])
     assert mean_geodesic_error(y[-5000:], posterior.mean) < 1.15
     assert 0.82 < posterior.covers(y[-5000:]).mean() < 0.96
+
+
+@pytest.mark.parametrize("rate", [0, 0.5])
+def test_a_dead_or_noisy_recording_changes_nothing(rate):
+    first, X, _, _ = two_days()
+    with pytest.warns(UserWarning, match="Too few units keep their tuning"):
+        decoder = deepcopy(first).partial_fit(np.random.default_rng(0).poisson(rate, (1000, 40)))
+    assert_array_equal(decoder.predict(X[LATE]), first.predict(X[LATE]))
+
+
+def test_a_curve_that_has_only_changed_its_gain_keeps_its_very_shape():
+    first, _, X, y = two_days()
+    ratios = (
+        deepcopy(first).partial_fit(X[EARLY]).tuning_curves(y[:50])[:, 16:]
+        / first.tuning_curves(y[:50])[:, 16:]
+    )
+    assert (np.ptp(ratios, axis=0) < 1e-4).mean() > 0.8
+    assert ratios[0].std() > 0.3
+
+
+def test_labels_at_one_place_neither_turn_the_frame_nor_replace_the_model():
+    first, _, X, y = two_days()
+    parked = np.flatnonzero(np.abs(y[:4000] - 3) < 0.3)[:300]
+    rows, few = np.r_[parked, 2000:4000], np.r_[np.full(len(parked), 3.3), np.full(2000, np.nan)]
+    assert len(parked) > 200
+    assert error(deepcopy(first).partial_fit(X[rows], few), X, y) < 0.15

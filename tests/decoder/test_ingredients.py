@@ -71,3 +71,12 @@ def test_the_slip_covers_an_arc_where_the_curves_are_wrong_in_every_bin():
         decoder = ManifoldGPDecoder("circle", prior="brownian").fit(X[seen], y[seen], times=seen)
         found.append(decoder.predict_posterior(X[4000:]).covers(y[4000:])[y[4000:] < 2].mean())
     assert min(found) > 0.8
+
+
+def test_of_very_many_units_the_best_tuned_share_their_noise():
+    X, y = make_population("circle", 500, 1000, peaks=(0.1, 0.2), random_state=0)
+    X[:, :500] = np.random.default_rng(0).poisson(0.1, (500, 500))
+    decoder = ManifoldGPDecoder("circle", prior="empirical", correlated_noise=1.0, calibrate=False)
+    columns = decoder.fit(X[:400], y[:400])._fitted.model.emission.history.columns
+    assert (columns >= 500).sum() > 0.7 * len(columns) == 350
+    assert decoder.score(X[400:], y[400:]) > 0.7

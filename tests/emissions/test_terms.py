@@ -59,7 +59,7 @@ def test_a_surge_is_multinomial(n_missing):
 
 
 def test_the_history_is_the_running_average_of_its_own_stretch():
-    history = History.fit(X, root=True)
+    history = History.fit(X, True, X.var(axis=0))
     bins, rank = history.read(Bins(X), STEPS, ahead=True), 4
     recent, keep = bins.scores[:, :4] @ history.directions, np.exp(-1 / 8)
     lags = np.arange(60)[:, None] - np.arange(60)
@@ -72,7 +72,7 @@ def test_the_history_is_the_running_average_of_its_own_stretch():
 
 
 def test_the_history_is_the_same_whole_in_windows_and_a_bin_at_a_time():
-    history = History.fit(X, root=True)
+    history = History.fit(X, True, X.var(axis=0))
     emission, memory = Emission((), PLAIN, history=history, looks_ahead=True), history.rest()
     whole = emission.read(Bins(X), STEPS, None)
     assert_allclose(
@@ -83,7 +83,7 @@ def test_the_history_is_the_same_whole_in_windows_and_a_bin_at_a_time():
 
 
 def test_a_missing_unit_takes_its_expectation_under_the_others():
-    history, activity = History.fit(X, root=False), X[:1].copy()
+    history, activity = History.fit(X, False, X.var(axis=0)), X[:1].copy()
     activity[0, 0] = np.nan
     u = history.read(Bins(activity), STEPS[:1], ahead=False).scores[0, :4]
     covariance = history.covariance

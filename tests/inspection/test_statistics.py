@@ -70,6 +70,9 @@ def test_a_shift_test_finds_decoding_and_not_two_random_walks(ring):
     real = shift_test_score(QUICK, ring[0][:1500, :10], ring[1][:1500], n_shifts=9, random_state=0)
     assert real.p_value == 0.1
     assert real.score > 0.5 * real.shifted_scores.max()
-    walks = np.random.default_rng(0).normal(size=(40, 300, 4)).cumsum(axis=1)
-    p = [shift_test_score(Ridge(), w[:, 1:], w[:, 0], n_shifts=9, random_state=0)[2] for w in walks]
-    assert np.mean(np.array(p) <= 0.1) < 0.25
+    walks = np.random.default_rng(0).normal(size=(100, 150, 4)).cumsum(axis=1)
+    tests = (
+        shift_test_score(Ridge(), w[:, 1:], w[:, 0], n_shifts=4, cv=2, random_state=i)
+        for i, w in enumerate(walks)
+    )
+    assert 0.1 < np.mean([test.p_value <= 0.2 for test in tests]) < 0.3

@@ -136,3 +136,9 @@ def test_a_mouses_head_direction_is_found_awake(recording):
         )
         < 14
     )
+
+
+def test_labels_that_cannot_span_a_plane_are_refused():
+    X, y = make_population("euclidean", 400, random_state=0)
+    with pytest.raises(ValueError, match="do not move in every dimension"):
+        ManifoldGPLVM(n_init=1).fit(X, np.where(np.arange(400)[:, None] < 2, y, np.nan))

@@ -10,7 +10,7 @@ import numpy as np
 
 from skmanifold.decoder.adapting.drift import Drift
 from skmanifold.decoder.adapting.emission import RESHAPED, Readapted
-from skmanifold.decoder.adapting.frame import Frame
+from skmanifold.decoder.adapting.frame import Frame, are_wide
 from skmanifold.decoder.fitted import Fitted, Renewal
 from skmanifold.decoder.fitting.norms import measure_norms
 from skmanifold.decoder.fitting.plain import rate_table
@@ -50,7 +50,7 @@ class Adaptation:
         self.grid, self.weights = drift.fitted.motion.grid, np.ones(len(labels))
         self.state = Readapted(drift)
         self.on_nodes = drift.at_nodes(self.state.sites)
-        self.frame = Frame.fit(self.grid, self.on_nodes.shares, labels)
+        self.frame = Frame.fit(self.fitted.motion, self.on_nodes.shares, labels)
 
     @cached_property
     def _visits(self) -> np.ndarray:
@@ -62,9 +62,8 @@ class Adaptation:
         """The nodes that were visited, where the labels' frame now has them."""
         kernel, labels = self.fitted.curves.kernel, self.frame(self.grid.nodes[self._visits > 0])
         sites = merge(kernel.coordinates(self.grid.manifold.embed(labels)), self.grid.dimension)
-        return sites, Bases(
-            kernel, sites.points, self.grid.dimension, None, self.drift.backend.like.device
-        )
+        device, inducing = self.drift.backend.like.device, self.fitted.curves.inducing
+        return sites, Bases(kernel, sites.points, self.grid.dimension, None, device, inducing)
 
     def as_curves(self, table: np.ndarray, noise: np.ndarray | float, counts: bool) -> TuningCurves:
         """The Gaussian process that rows with these means at the nodes would give."""
@@ -85,7 +84,10 @@ class Adaptation:
                 self.on_nodes.points, known / np.sqrt(drift.noise), self._visits
             )
             table = state.retune(known, features, self.on_nodes)
-        return self.as_curves(table, getattr(state.likelihood, "noise", 0.0), drift.counts)
+        curves = self.as_curves(table, getattr(state.likelihood, "noise", 0.0), drift.counts)
+        # A table is only so fine, and a curve that has kept its shape needs none.
+        source = np.where(state.steady & self.frame.is_identity, self.newer.source, -1)
+        return curves.with_some_of(self.fitted.curves, source, *state.scaling)
 
     def _emissions(self) -> tuple[Emission, Emission]:
         """The model's own, and that for any walk on the labels."""
@@ -115,7 +117,11 @@ class Adaptation:
 
         places = self.drift.states.points.new_tensor(self.curves.inducing)
         table, places = rate_table(self.curves, places, self.on_nodes, self.weights)
-        history = History.fit(newer.activity, newer.screen.counts) if watch_order else None
+        history = (
+            History.fit(newer.activity, newer.screen.counts, self.state.merit)
+            if watch_order
+            else None
+        )
         norms = measure_norms(newer.screen, table, newer.activity, newer.steps, history)
         unseen = Unseen.fit(self.curves, places, table.rates, on_labels.plain.likelihood)
         return Adapted(fitted, norms, unseen, error)
@@ -137,7 +143,11 @@ class Adaptation:
         spread = np.einsum("nii->i", found.covariance(np.arange(0, len(rows), 10))) * 10 / len(rows)
         renewal = first._replace(share=share, variance=share * self.grid.manifold.pool(spread))
         calibration = renewal.widened(model.inference, first.calibration)
-        if known.sum() >= FEWEST_TO_CALIBRATE and self.fitted.reserve:
+        if (
+            known.sum() >= FEWEST_TO_CALIBRATE
+            and fitted.reserve
+            and are_wide(fitted.motion, labels)
+        ):
             run = Run(model, bins, steps, labels, np.arange(len(rows)))
             calibration = model.inference.calibrate([run], lag, backend)
         return replace(model, calibration=calibration), renewal, error

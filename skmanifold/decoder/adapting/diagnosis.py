@@ -45,7 +45,7 @@ def diagnose(drift: Drift, names: list, lost: list) -> Diagnosis:
     """
     first, newer = drift.findings, drift.newer
     # The units that have changed would make the others look changed too.
-    found, units = drift.settled if first.drifted else first, newer.screen.units
+    found, units = drift.settled if drift.drifted else first, newer.screen.units
     reasons = {
         "new": newer.source < 0,
         "lost": newer.silent & (found.scaling.gain < 0.1),
@@ -60,5 +60,5 @@ def diagnose(drift: Drift, names: list, lost: list) -> Diagnosis:
     numbers[:, units] = gain, found.explained, found.attainable
     result = Diagnosis(unit=names, status=status.astype(str))
     result.update(zip(("gain", "explained", "attainable"), numbers, strict=True))
-    result.fit, result.drifted = first.fit, first.drifted
+    result.fit, result.drifted = first.fit, drift.drifted
     return result

@@ -31,6 +31,10 @@ GROUPS, JUDGED_ROWS, JUDGED_PARTS = 3, 3000, 8
 # A population has drifted if its curves explain less than this share of what they could. Within one
 # real recording they explain two thirds or more.
 DRIFTED = 0.55
+# Labels of more dimensions than nodes cover are mostly new places, where curves never did well.
+DRIFTED_IF_SCATTERED = 0.2
+# Without labels, the units that still fit must hold this share of what the old ones could explain.
+ANCHORED = 0.15
 # A unit has moved if its curve, rescaled, explains less than this share.
 MOVED = 0.4
 # Either must lose this many times what chance could, which is one part in the number of rows.
@@ -69,11 +73,12 @@ class Findings(NamedTuple):
 
     @property
     def _possible(self) -> float:
-        return max(self.total(), 0) + CHANCE * np.sqrt(len(self.explained)) / self.n_rows
+        return max(self.total(), 0) + self.chance
 
     @property
-    def drifted(self) -> bool:
-        return self.fit < DRIFTED
+    def chance(self) -> float:
+        """More than the population's shares could come to by luck."""
+        return CHANCE * np.sqrt(len(self.explained)) / self.n_rows
 
     def falls_short(self, explained: np.ndarray, share: float = MOVED) -> np.ndarray:
         """For each unit, whether this is under that share of what is attainable."""
@@ -165,6 +170,18 @@ class Drift:
     def findings(self) -> Findings:
         return self.examine()
 
+    @property
+    def drifted(self) -> bool:
+        covered = self.dynamics.grid.covers_manifold
+        return self.findings.fit < (DRIFTED if covered else DRIFTED_IF_SCATTERED)
+
+    @property
+    def anchored(self) -> bool:
+        """Whether enough units keep their tuning to say where the label is."""
+        found, old = self.settled, self.newer.source >= 0
+        held = found.rescaled[self.trusted(found) & old].sum()
+        return held > max(ANCHORED * found.attainable[old].clip(0).sum(), found.chance)
+
     @cached_property
     def settled(self) -> Findings:
         """Findings that the units which have changed no longer distort.
@@ -189,7 +206,7 @@ class Drift:
         activity = picked(self.newer.activity, self.newer.columns(self.known.shape[1]))
         emission = self.emission if np.ndim(self.smear) == 0 else self._as_of_old(activity, None)[0]
         sites = self.at_nodes(self.expect(emission, activity, self.newer.steps))
-        return Frame.fit(self.dynamics.grid, sites.shares, labels).left
+        return Frame.fit(self.fitted.motion, sites.shares, labels).left
 
     def at_nodes(self, sites: Sites) -> Sites:
         """The rows' shares of the nodes, from those of the states."""

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from skmanifold.decoder.adapting.drift import Drift
+from skmanifold.decoder.adapting.drift import MOVED, Drift
 from skmanifold.decoder.adapting.retuning import as_rates, retuned
 from skmanifold.decoder.fitting.correlation import fit_correlated
 from skmanifold.decoder.fitting.noise import NOISE_ROWS
@@ -49,6 +49,9 @@ class Readapted:
         findings = drift.settled
         self.drift, self.findings, self.activity = drift, findings, drift.newer.activity
         self.trusted = drift.trusted(findings)
+        share = STEADY if drift.dynamics.grid.covers_manifold else MOVED
+        changed = findings.falls_short(findings.rescaled, share)
+        self.steady = ~changed & (drift.newer.source >= 0)
         self.curves, n_units = findings.curves, self.activity.shape[1]
         self.likelihood = self.noise_as(drift.plain.likelihood, None)
         self.anew = (
@@ -61,6 +64,12 @@ class Readapted:
         for _ in range(ROUNDS):
             self.sites = drift.expect(self._on_nodes(), self.activity, drift.newer.steps)
             self._maximise()
+
+    @property
+    def merit(self) -> np.ndarray:
+        """How well each unit is tuned, or NaN if it is silent while others are not."""
+        silent = self.drift.newer.silent
+        return np.where(silent & ~silent.all(), np.nan, self.findings.attainable)
 
     def tabulated(self, table: np.ndarray) -> Tabulated:
         return Tabulated.exactly(self.drift.plain.curves.kernel, table)
@@ -88,10 +97,7 @@ class Readapted:
             self.activity,
             np.average(prior, 0, visits) if drift.counts else None,
         )
-        steady = ~self.findings.falls_short(self.findings.rescaled, STEADY) & (
-            drift.newer.source >= 0
-        )
-        curves = np.where(steady, prior, curves)
+        curves = np.where(self.steady, prior, curves)
         return as_rates(curves, prior, visits) if drift.counts else curves
 
     def _maximise(self) -> None:
@@ -154,8 +160,8 @@ class Readapted:
     @cached_property
     def _history(self) -> tuple[History, np.ndarray]:
         """That of the units that vary, and their scores."""
-        drift, columns = self.drift, np.flatnonzero(~self.drift.newer.silent)
-        history = replace(History.fit(self.activity[:, columns], drift.counts), columns=columns)
+        drift = self.drift
+        history = History.fit(self.activity, drift.counts, self.merit)
         if drift.dynamics.on_nodes:
             history = replace(history, directions=history.directions[:, :0])
         scores = history.read(

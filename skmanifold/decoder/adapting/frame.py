@@ -9,6 +9,7 @@ from scipy import sparse
 
 from skmanifold.manifolds.grid import Grid
 from skmanifold.priors import Dynamics
+from skmanifold.priors.motion import Motion
 
 # Fewer labels than this say nothing. Blocks of them, this many, are held out in turn.
 FEWEST_LABELS, BLOCKS = 20, 5
@@ -16,6 +17,24 @@ FEWEST_LABELS, BLOCKS = 20, 5
 GAIN = 0.98
 # Rounds of reweighting, after which errors count by their length and not its square.
 ROUNDS = 5
+# Labels with under this share of training's spread show the error at one place, and not the frame,
+# unless it is over this share of that spread.
+WIDE, FAR_OFF = 0.5, 0.4
+
+
+def are_wide(motion: Motion, labels: np.ndarray) -> bool:
+    """Whether those that are not NaN spread over enough of where training went to speak for it."""
+    known = labels[~np.isnan(labels[:, 0])]
+    return len(known) > 0 and _spread(motion.grid, known) > WIDE * _trained_spread(motion)
+
+
+def _spread(grid: Grid, points: np.ndarray, weights: np.ndarray | None = None) -> float:
+    centre = grid.manifold.mean(points, weights)
+    return float(np.average(grid.manifold.distance(points, centre), weights=weights))
+
+
+def _trained_spread(motion: Motion) -> float:
+    return _spread(motion.grid, motion.grid.nodes, motion.visits.sum(axis=0))
 
 
 class Frame(NamedTuple):
@@ -27,8 +46,9 @@ class Frame(NamedTuple):
     left: float = 1.0
 
     @classmethod
-    def fit(cls, grid: Grid, shares: sparse.csr_array, labels: np.ndarray) -> Frame:
+    def fit(cls, motion: Motion, shares: sparse.csr_array, labels: np.ndarray) -> Frame:
         """From where rows were decoded, as shares of the nodes, to their labels, or NaN."""
+        grid = motion.grid
         manifold, known = grid.manifold, np.flatnonzero(~np.isnan(labels[:, 0]))
         vectors = manifold.embed(grid.nodes)
         best = cls(grid, vectors.mean(axis=0), np.zeros((vectors.shape[1] + 1, vectors.shape[1])))
@@ -37,7 +57,10 @@ class Frame(NamedTuple):
         points, truth = manifold.project(shares[known] @ vectors), labels[known]
         least, size = manifold.distance(points, truth).mean(), manifold.size(grid.nodes)
         first, block = least + 1e-300, np.arange(len(known)) * BLOCKS // len(known)
-        for stiffness in (1e6, 0.01):  # a shift alone, and then any linear map
+        wide = are_wide(motion, labels)
+        if not wide and least < FAR_OFF * _trained_spread(motion):
+            return best
+        for stiffness in (1e6, 0.01)[: 1 + wide]:  # a shift alone, and then any linear map
             ridge = np.diag(np.r_[stiffness * size**2, 1e-9])
             errors = np.empty(len(known))
             for held in block == np.arange(BLOCKS)[:, None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.preprocessing import scale
 
 from skmanifold.decoder.adapting.adaptation import Adaptation, Adapted
 from skmanifold.decoder.adapting.drift import Drift
+from skmanifold.decoder.adapting.frame import are_wide
 from skmanifold.decoder.adapting.memory import Kept, Memory
 from skmanifold.decoder.adapting.newer import Newer, latest
 from skmanifold.decoder.fitted import Fitted
@@ -80,28 +82,42 @@ class Update:
             return True
         if memory.waiting is None or not FEWEST_ROWS <= n_rows >= memory.judged / 4:
             return False
-        return self._drift(self.current, batch.take(np.arange(n_rows))).findings.drifted
+        return self._drift(self.current, batch.take(np.arange(n_rows))).drifted
 
     def _judge(self, memory: Memory, rows: Kept) -> Outcome:
-        base = memory.anchor or self.current
+        base, before = memory.anchor or self.current, memory.settled()
         drift = self._drift(base, rows)
         familiar = self._familiar(rows)
         if memory.anchor or familiar.all():
-            drifted = bool(memory.anchor) or drift.findings.drifted
+            drifted = bool(memory.anchor) or drift.drifted
         else:  # curves fail where they were never fitted, and that is no drift
             some = rows.take(np.flatnonzero(familiar)) if familiar.sum() >= FEWEST_ROWS else None
-            drifted = bool(some and self._drift(base, some).findings.drifted)
+            drifted = bool(some and self._drift(base, some).drifted)
         if drifted and not memory.anchor:  # earlier labelled rows are of another population
             memory = memory._replace(labelled=rows.labelled(), unfitted=int(rows.known.sum()))
         if self._is_plenty(memory, PLENTY if drifted else 1):
             return Outcome(memory, refit=True)
         if not (drifted or self.regrouped or drift.frame_gain(rows.labels) < SHIFTED):
             return Outcome(memory.settled() if memory.judged >= CONVINCING_ROWS else memory)
+        enough = self._could_replace(rows)
+        if drifted and not (self.regrouped or drift.anchored):
+            if enough:
+                return Outcome(memory, refit=True)
+            warnings.warn(
+                "Too few units keep their tuning in these rows to adapt without labels, so the "
+                "decoder is as it was. Check the recording with diagnose(X), or give labels.",
+                stacklevel=2,
+            )
+            return Outcome(before)
         adapted = Adaptation(drift, rows.labels).result(base[1].order is not None)
-        if rows.known.sum() >= FEWEST_ROWS and adapted.error > self._ridge_error(drift, rows):
+        if enough and adapted.error > self._ridge_error(drift, rows):
             return Outcome(memory, refit=True)
         final = self.regrouped or memory.judged >= ENOUGH_ROWS
         return Outcome(memory.settled() if final else memory._replace(anchor=base), adapted)
+
+    def _could_replace(self, rows: Kept) -> bool:
+        """Whether a fit of these rows alone would be of use where the model is."""
+        return rows.known.sum() >= FEWEST_ROWS and are_wide(self.current[0].motion, rows.labels)
 
     def _ridge_error(self, drift: Drift, rows: Kept) -> float:
         """Of a linear decoder on these labels alone. An adaptation that does worse has failed."""
@@ -132,6 +148,8 @@ class Update:
         if memory.unfitted < (1 - 1 / GROWTH) * len(labels):
             return False
         beyond = grid.manifold.log(grid.nodes[grid.locate(labels)], labels) / grid.spacing
-        outside = (np.abs(beyond) > 2).any(axis=1).mean() > OUTSIDE and len(labels) >= FEWEST_ROWS
+        outside = (np.abs(beyond) > 2).any(axis=1).mean() > OUTSIDE and self._could_replace(
+            memory.labelled
+        )
         full = len(memory.labelled.steps) >= Kept.most(len(self.columns))
         return outside or full or len(labels) >= share * self.n_fitted

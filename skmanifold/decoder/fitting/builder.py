@@ -89,7 +89,7 @@ class ModelBuilder:
             motion,
             plain.sites,
             plain.kernel,
-            lambda: self._scores[:, : training.activity.shape[1]],
+            lambda: self._scores[:, : len(self.history.centre)],
             parameters.seed,
         )
         self._once = self.trajectory.memo.once
@@ -110,7 +110,7 @@ class ModelBuilder:
 
     @cached_property
     def history(self) -> History:
-        return History.fit(self.training.activity, root=self.plain.likelihood.counts)
+        return History.fit(self.training.activity, self.plain.likelihood.counts, self.plain.merit)
 
     @cached_property
     def _bins(self) -> Bins:
@@ -216,7 +216,7 @@ class ModelBuilder:
             table = Tabulated.of(curves, domain.bases.sites, exact=False)
             return table if domain.learned else curves, table.mean
 
-        n_units, noise = self.training.activity.shape[1], self.plain.noise
+        n_units, noise = len(self.history.centre), self.plain.noise
         # Residuals that persist are mostly the curves' own errors, which no whitening takes out.
         sensors = not (self.plain.likelihood.counts or domain.learned or noise.persistence > 1)
         scores = self._scores if domain.learned else self._scores[:, :n_units]

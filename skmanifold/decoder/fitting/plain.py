@@ -74,6 +74,13 @@ class PlainFit:
         )
 
     @property
+    def merit(self) -> np.ndarray:
+        """Each unit's tuning beside its noise."""
+        mean = self.curves.moments(self.bases.inducing).mean
+        ratio = mean.var(dim=0, correction=0) / self.likelihood.variance(mean.mean(dim=0))
+        return ratio.nan_to_num().cpu().numpy()
+
+    @property
     def kernel(self) -> Kernel:
         return self.bases.kernel
 
