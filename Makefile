@@ -14,8 +14,10 @@ endif
 demo: $(VENV)/.with-plot
 	$(BIN)/python examples/demo.py build/demo.png
 
+# Two processes of one thread each. The tests of threads need several, and so run apart.
 test: $(VENV)/.with-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_threads.py
+	$(BIN)/pytest tests/test_threads.py
 
 test-oldest: $(VENV)-oldest/.ready
 	$(VENV)-oldest/bin/pytest

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skmanifold.inputs.containers import is_pynapple
 from skmanifold.persistence.plain import saved_as
 from skmanifold.rows import check_length, unmasked
 
@@ -23,7 +25,8 @@ REGULAR_SHARE, REGULAR_FACTOR = 0.8, 1.5
 
 def check_times(times: ArrayLike, n_rows: int | None = None, name: str = "times") -> np.ndarray:
     """Stamps as floats. Dates and durations become seconds."""
-    stamps = np.asarray(unmasked(getattr(times, "t", times)))  # a pynapple series has them in `t`
+    given: Any = times
+    stamps = np.asarray(unmasked(given.t if is_pynapple(given) else given))
     if stamps.ndim == 2 and stamps.shape[1] == 1:
         stamps = stamps[:, 0]
     if stamps.ndim != 1:

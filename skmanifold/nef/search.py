@@ -11,8 +11,9 @@ from skmanifold.nef.simulation import Simulation
 # A population's error varies by about 3 / √N of itself, so precision goes by the neurons drawn in
 # all. Each is (those neurons, the fewest populations, the most).
 ROUGH, MEAN, QUANTILE = (1200, 1, 12), (24_000, 2, 150), (1_500_000, 30, 400)
-# In more dimensions a population has thousands of points, and costs far more.
-COSTLY = 5000, 2, 150
+# In more dimensions a population has thousands of points, and costs far more, above all past this
+# size.
+COSTLY, COSTLY_SIZE = (5000, 2, 150), 500
 FIRST_SIZE, GROWTH = 64, 4
 # Within this factor of a size that was simulated, the error follows a power law in N.
 NEAR, FEWEST_FOR_POWER_LAW = 1.15, 40
@@ -39,7 +40,8 @@ def find_count(
     rough = {n: error(n, ROUGH)}
     growing = rough[n] > target
     while (rough[n] > target) == growing and n != (most if growing else 1):
-        n = min(n * GROWTH, most) if growing else max(n // GROWTH, 1)
+        growth = GROWTH if simulation.x.shape[1] == 1 or n < COSTLY_SIZE else 2
+        n = min(n * growth, most) if growing else max(n // GROWTH, 1)
         rough[n] = error(n, ROUGH)
     if rough[n] > NEAR * target and n == most and n > MEAN[0]:
         return None, rough[n]

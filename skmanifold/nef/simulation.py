@@ -155,7 +155,8 @@ class Simulation:
         free = np.ones(len(x))
         if x.shape[1] > 1 or len(x) == len(self.x):
             inverse = linalg.lapack.dtrtri(factor, lower=1)[0]
-            white = inverse if wide else inverse.astype(dtype) @ rates.T
+            multiply = linalg.get_blas_funcs("trmm", dtype=dtype)
+            white = inverse if wide else multiply(1, inverse, rates.T, lower=1)
             leverage = np.einsum("ij,ij->j", white, white)
             free = np.maximum(variance * leverage if wide else 1 - leverage, 1e-12)
         noise = variance * (decoders**2).sum(axis=0)

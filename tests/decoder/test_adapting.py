@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.model_selection import cross_val_predict
 
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
@@ -216,3 +217,12 @@ def test_labels_at_one_place_neither_turn_the_frame_nor_replace_the_model():
     rows, few = np.r_[parked, 2000:4000], np.r_[np.full(len(parked), 3.3), np.full(2000, np.nan)]
     assert len(parked) > 200
     assert error(deepcopy(first).partial_fit(X[rows], few), X, y) < 0.15
+
+
+@pytest.mark.parametrize("name", ["ca1_openfield_r2192", "ca1_bond", "ca1_wmaze", "ca1_miniscope"])
+def test_predict_is_quiet_on_held_out_folds_of_real_recordings(recording, name):
+    data, decoder = recording(name), ManifoldGPDecoder(prior="occupancy", calibrate=False)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        cross_val_predict(decoder, data["X"], data["y"], cv=5)
+    assert not [each for each in caught if "partial_fit" in str(each.message)]

@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, poisson
 from sklearn.model_selection import GridSearchCV
 
 from skmanifold import ManifoldGPDecoder, ManifoldGPLVM
@@ -142,3 +142,14 @@ def test_labels_that_cannot_span_a_plane_are_refused():
     X, y = make_population("euclidean", 400, random_state=0)
     with pytest.raises(ValueError, match="do not move in every dimension"):
         ManifoldGPLVM(n_init=1).fit(X, np.where(np.arange(400)[:, None] < 2, y, np.nan))
+
+
+def test_the_score_is_of_units_that_had_no_say():
+    X, _ = make_population("circle", 900, 8, random_state=0)
+    model, new, expected = ManifoldGPLVM("circle", likelihood="poisson").fit(X[:600]), X[600:], 0
+    rates = model.decoder_.tuning_curves(model.decoder_.nodes_)
+    for held in np.arange(8) % 4 == np.arange(4)[:, None]:
+        where = model.decoder_.predict_proba(np.where(held, np.nan, new))
+        chances = poisson.pmf(new[:, None, held], rates[:, held])
+        expected += np.log(np.einsum("rs,rsu->ru", where, chances)).sum() / len(new)
+    assert model.score(new) == pytest.approx(expected, abs=0.05)

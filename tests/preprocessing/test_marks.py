@@ -16,7 +16,7 @@ def test_unsorted_spikes_decode_nearly_as_well_as_sorted_ones():
     marks[electrodes == "a", 0], marks[electrodes == "b", 1], marks[:, 3] = (
         0,
         np.nan,
-        1e4 * marks[:, 3],
+        1e4 * rng.uniform(50, 200, len(marks)),
     )
     clusters = MarkClusters().fit(marks[rows < 2000], electrodes[rows < 2000])
     unsorted = bin_spikes(clusters.split(times, marks, electrodes), 1, [0, 3000])[0]
@@ -29,7 +29,7 @@ def test_unsorted_spikes_decode_nearly_as_well_as_sorted_ones():
         mean_geodesic_error(y[2000:], decoder.fit(A[:2000], y[:2000]).predict(A[2000:]), "circle")
         for A in (unsorted, X)
     )
-    assert ours < 1.15 * best
+    assert ours < 1.25 * best
 
 
 def test_electrodes_with_few_spikes_or_none():

@@ -7,6 +7,8 @@ from skmanifold import ManifoldGPDecoder
 from skmanifold.plotting import EventsDisplay
 from skmanifold.preprocessing import bin_spikes
 from skmanifold.replay import decode_events, find_bursts
+from skmanifold.replay.evidence import rates_in_events
+from skmanifold.replay.routes import Routes
 
 N, STEP = 60, 0.15
 
@@ -87,8 +89,11 @@ def test_real_bursts_are_paths_more_often_than_their_shuffles(recording):
     assert shuffled < 0.07
 
 
-def test_cells_that_take_another_part_than_in_running_do_not_mislead(laps):
-    rng, angles = np.random.default_rng(2), make_events()[1]
-    events = fire(angles, rng, np.resize([3, 0.3, 0.3], 30))
-    result = decode_events(laps, events, 0.02, np.random.RandomState(0), n_shuffles=3)
-    assert (result.probability.argmax(axis=1) == np.repeat(range(3), N)).mean() > 0.9
+def test_each_cell_has_its_own_gain_in_events(laps):
+    routes, gains = Routes.of(laps._fitted), np.resize([3, 0.5, 1], 30)
+    counts = fire(make_events()[1].ravel(), np.random.default_rng(2), gains).astype(float)
+    found = rates_in_events(routes, counts).mean(axis=0) / routes.rates.mean(axis=0)
+    assert_allclose(found, gains, rtol=0.35)
+    decode_events(
+        laps, counts.reshape(-1, 12, 30)[:2], 0.02, np.random.RandomState(0), n_shuffles=1
+    )
