@@ -67,13 +67,22 @@ def centroids(points: np.ndarray, index: np.ndarray) -> np.ndarray:
 
 
 def kmeans(
-    points: np.ndarray, n: int, rng: np.random.Generator, rounds: int = LLOYD_ROUNDS
+    points: np.ndarray,
+    n: int,
+    rng: np.random.Generator,
+    rounds: int = LLOYD_ROUNDS,
+    path: bool = False,
 ) -> np.ndarray:
     """Up to n centres. They start at random points, so that busy places get more of them.
 
+    Along a `path` that is one in each of n runs, which leaves fewer clumps and gaps.
     scikit-learn's KMeans takes about three times as long for the same rounds, and does no better.
     """
-    centres = points[rng.choice(len(points), min(n, len(points)), replace=False)]
+    n = min(n, len(points))
+    edges = np.arange(n + 1) * len(points) // n
+    centres = points[
+        rng.integers(edges[:-1], edges[1:]) if path else rng.choice(len(points), n, False)
+    ]
     for _ in range(rounds):
         centres = centroids(points, nearest(points, centres)[0][:, 0])
     return centres

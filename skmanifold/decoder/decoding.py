@@ -9,6 +9,7 @@ import numpy as np
 from skmanifold.backend import Backend, own_settings
 from skmanifold.decoder.fitted import Fitted
 from skmanifold.decoder.methods.base import Follower, Model
+from skmanifold.decoder.methods.nodes import average
 from skmanifold.decoder.modes import Mode, check_pace, find_exposure, timed_mode
 from skmanifold.decoder.ordering import find_stride
 from skmanifold.emissions.emission import Windows
@@ -59,9 +60,13 @@ class Decoding:
         monitor = Monitor.start(self.norms, exposure)
         screened = Screened.inspect(rows.X, steps, monitor, double, causal=self.lag is not None)
         warn_set_aside(screened.set_aside)
-        recording = Windows(model.emission, screened, steps, self.lag)
         backend = Backend(double, device=self.device, verbose=self.verbose)
-        return model.smooth(recording, steps, self.lag, backend)
+        as_fitted = model is self.fitted.model and self.lag is None
+        models = [model, *self.fitted.companions * as_fitted]
+        chains = [(each, Windows(each.emission, screened, steps, self.lag)) for each in models]
+        if len(chains) > 1:
+            return average(chains, steps, backend)
+        return model.smooth(chains[0][1], steps, self.lag, backend)
 
     @own_settings()
     def follow(self, timed: bool) -> tuple[Model, Follower]:

@@ -55,6 +55,8 @@ class Fitted:
     reserve: list[HeldOut]
     resampling: Resampling
     renewal: Renewal | None = None
+    #: Other chains, which are averaged with `model` wherever rows arrive as they did in training.
+    companions: tuple[Model, ...] = ()
     #: What has been worked out from the reserve.
     memo: Memo = transient(default_factory=lambda: Memo(MOST_REMEMBERED))
 
@@ -131,7 +133,7 @@ def _adapted(model: Model, mode: Mode) -> Model:
 
 def _error(runs: list[Run], backend: Backend) -> float:
     total = 0.0
-    for model, bins, steps, labels, scored in runs:
+    for model, bins, steps, labels, scored, _ in runs:
         mean = model.smooth(bins, steps, None, backend).mean
         total += model.dynamics.grid.manifold.distance(mean[scored], labels[scored]).sum()
     return total

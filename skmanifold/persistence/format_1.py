@@ -276,6 +276,7 @@ def _fitted(model: Plain, plain: Plain, motion: Plain) -> Plain:
         reserve=[],
         resampling=RESAMPLING,
         renewal=None,
+        companions=(),
     )
 
 

@@ -19,6 +19,7 @@ KIND = "__kind__"
 
 T = TypeVar("T")
 
+TRANSIENT = {"transient": True}
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 
@@ -35,7 +36,7 @@ def saved_as(tag: str) -> Callable[[type[T]], type[T]]:
 
 def transient(**default: Any) -> Any:
     """A dataclass's field that is not saved, since no answer depends on it."""
-    return field(**default, metadata={"transient": True})
+    return field(**default, metadata=TRANSIENT)
 
 
 def _saved_fields(cls: Any) -> list[str]:

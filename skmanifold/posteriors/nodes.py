@@ -8,15 +8,14 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from skmanifold.inference.grid.paths import draw
-from skmanifold.manifolds.grid import Factors, Grid
+from skmanifold.inference.grid.paths import draw, follow
+from skmanifold.manifolds.grid import Grid
 from skmanifold.persistence.plain import saved_as
 from skmanifold.posteriors.base import Marginals
 from skmanifold.posteriors.readout import Placement, Readout
-from skmanifold.posteriors.smoother import Smoothed, Stored, Streamed
+from skmanifold.posteriors.smoother import Kept, Stored, Streamed
 from skmanifold.rows import blocks
 
 # On a CPU, what fits a cache. A power of two would put all nodes of a row on one cache line.
@@ -28,7 +27,7 @@ BLOCK_CELLS = {"cpu": 230_000, "cuda": 50_000_000}
 class NodeMarginals(Marginals):
     """Weights on states, and the way from them to calibrated probabilities of cells."""
 
-    weights: Smoothed | Streamed | Stored
+    weights: Kept | Streamed | Stored
     readout: Readout
 
     @property
@@ -137,7 +136,7 @@ class NodeMarginals(Marginals):
         if paths is None:
             cells = np.empty((self.n_rows, n), dtype=np.intp)
         else:
-            cells = _follow(paths, readout.dynamics.to_nodes, rng)
+            cells = follow(paths, readout.dynamics.to_nodes, rng)
             if readout.calibration.power == 1:
                 return cells
         for rows, weights in self._blocks():
@@ -156,16 +155,6 @@ class NodeMarginals(Marginals):
         grid, readout, cells = self.grid, self.readout, self._cells(n, rng).T
         part = rng.choice(len(readout.blurs), cells.shape, p=[share for share, _ in readout.blurs])
         for i, (_, factors) in enumerate(readout.blurs):
-            cells[part == i] = _follow(cells[part == i], factors, rng)
+            cells[part == i] = follow(cells[part == i], factors, rng)
         within = rng.uniform(-0.5, 0.5, (*cells.shape, grid.dimension)) * grid.spacing
         return grid.manifold.exp(grid.nodes[cells], within)
-
-
-def _follow(origins: np.ndarray, factors: Factors, rng: np.random.Generator) -> np.ndarray:
-    """Where one random step through each of these matrices leads."""
-    for matrix in map(sparse.csr_array, factors):
-        cumulative = np.concatenate([[0], np.cumsum(matrix.data, dtype=float)])
-        first, last = matrix.indptr[origins], matrix.indptr[origins + 1]
-        found = np.searchsorted(cumulative, rng.uniform(cumulative[first], cumulative[last])) - 1
-        origins = matrix.indices[found.clip(first, last - 1)]
-    return origins

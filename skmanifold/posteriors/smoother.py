@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ from skmanifold.inference.grid.lag import lagged_marginals
 from skmanifold.inference.grid.paths import sample_paths
 from skmanifold.inference.grid.smoother import LogLikelihood, Segment
 from skmanifold.inference.grid.transition import Moves
-from skmanifold.persistence.plain import saved_as, transient
+from skmanifold.persistence.plain import TRANSIENT, saved_as
 from skmanifold.priors import Dynamics
 
 #: Weights of up to this many rows times states are kept, and more are worked out anew each time.
@@ -49,16 +50,48 @@ class Smoother:
         return backend.memo.once(id(dynamics), lambda: Moves(dynamics, backend.like, backend.rough))
 
 
+@dataclass(frozen=True)
+class Kept(ABC):
+    """Weights that are worked out a segment at a time, and only once if they are few enough."""
+
+    _kept: list[Segment] = field(default_factory=list, kw_only=True, metadata=TRANSIENT)
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int: ...
+
+    @abstractmethod
+    def run(self) -> Iterator[Segment]:
+        """The segments, worked out anew."""
+
+    @abstractmethod
+    def log_base(self) -> float:
+        """What the segments' log-probabilities lack."""
+
+    @abstractmethod
+    def paths(self, n: int, rng: np.random.Generator) -> np.ndarray | None:
+        """Drawn states, (rows, draws), if the rows have a joint distribution that couples them."""
+
+    def segments(self) -> Iterator[Segment]:
+        """Not to be changed in place."""
+        # The settings span the yields, and so cover what a posterior does with each segment.
+        with own_settings():
+            found: list[Segment] = []
+            for segment in self._kept or self.run():
+                found += [segment] * (self.n_rows * len(segment.posterior) <= KEPT_CELLS)
+                yield segment
+            self._kept[:] = found
+
+
 @saved_as("smoothed")
 @dataclass(frozen=True)
-class Smoothed:
+class Smoothed(Kept):
     """The weights of a recording's rows, each given `lag` later rows or all of them."""
 
     smoother: Smoother
     recording: Recording
     steps: np.ndarray
     lag: int | None
-    _kept: list[Segment] = transient(default_factory=list)
 
     @property
     def n_rows(self) -> int:
@@ -69,27 +102,17 @@ class Smoothed:
         likelihood, take = self.smoother.likelihood, self.recording.take
         return LogLikelihood(likelihood.weights, lambda rows: likelihood.features(take(rows)))
 
-    def segments(self) -> Iterator[Segment]:
-        """Not to be changed in place."""
-        # The settings span the yields, and so cover what a posterior does with each segment.
-        with own_settings():
-            yield from self._kept or self._run()
-
-    def _run(self) -> Iterator[Segment]:
-        moves, verbose, found = self.smoother.moves, self.smoother.backend.verbose, []
+    def run(self) -> Iterator[Segment]:
+        moves, verbose = self.smoother.moves, self.smoother.backend.verbose
         with tqdm(total=self.n_rows, desc="decoding", unit="bin", disable=not verbose) as bar:
             for segment in lagged_marginals(self._observed, self.steps, moves, self.lag):
                 bar.update(segment.posterior.shape[1])
-                found += [segment] * (self.n_rows * len(moves.initial) <= KEPT_CELLS)
                 yield segment
-        self._kept[:] = found
 
     def log_base(self) -> float:
-        """What the segments' log-probabilities lack."""
         return self.smoother.likelihood.log_base(self.recording, self.n_rows)
 
     def paths(self, n: int, rng: np.random.Generator) -> np.ndarray | None:
-        """Drawn states, (rows, draws), if the rows have a joint distribution that couples them."""
         if self.lag is not None or not self.smoother.dynamics.temporal:
             return None
         with own_settings():

@@ -71,6 +71,10 @@ class Prior(BaseEstimator, ABC):
         """The form to keep, once `trial` has won."""
         return trial
 
+    def companion(self, i: int, trial: Self, n_rows: int) -> list[Prior]:
+        """Another form to average with, if it has any: as that is tried, and as it is kept."""
+        return []
+
     def settled(self, dynamics: Dynamics) -> Self:
         """A copy that shows the settings in use."""
         return clone(self)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from skmanifold.decoder.checks import Parameters
 from skmanifold.decoder.fitting.conditional import train_conditionally
 from skmanifold.decoder.fitting.correlation import fit_correlated
 from skmanifold.decoder.fitting.plain import PlainFit
+from skmanifold.decoder.fitting.relabelling import relabel
 from skmanifold.decoder.fitting.steering import ROUGH
 from skmanifold.decoder.fitting.training import Fold, Training
 from skmanifold.decoder.methods.base import Inference, Model
@@ -25,6 +27,7 @@ from skmanifold.emissions.correlated import Correlated
 from skmanifold.emissions.emission import Emission
 from skmanifold.emissions.history import History
 from skmanifold.emissions.independent import Independent
+from skmanifold.memo import Memo, T
 from skmanifold.priors import Dynamics, Prior, Trajectory
 from skmanifold.priors.motion import Motion
 from skmanifold.tuning.basis import Bases
@@ -90,10 +93,17 @@ class ModelBuilder:
             plain.sites,
             plain.kernel,
             lambda: self._scores[:, : len(self.history.centre)],
-            parameters.seed,
+            seed=0,
         )
-        self._once = self.trajectory.memo.once
-        self._once(("curves", "labels", training.whole.name), lambda: plain.curves)
+
+    def seeded(self) -> ModelBuilder:
+        """With the user's seed. Until then it is fixed, so that it cannot sway a close choice."""
+        other = copy(self)
+        other.trajectory = replace(self.trajectory, seed=self.parameters.seed, memo=Memo())
+        return other
+
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+        return self.trajectory.memo.once(key, make)
 
     @cached_property
     def inferences(self) -> dict[str, Inference]:
@@ -126,8 +136,11 @@ class ModelBuilder:
 
     def held_out(self, model: Model, fold: Fold) -> Bins:
         """The fold's rows, with as much of the history as this model reads."""
+        return self._bins_for(model).take(fold.rows)
+
+    def _bins_for(self, model: Model) -> Bins:
         bins = self._bins if model.emission.history else Bins(self.training.activity)
-        return (bins if model.emission.looks_ahead else bins._replace(coming=None)).take(fold.rows)
+        return bins if model.emission.looks_ahead else bins._replace(coming=None)
 
     def model(self, settings: Settings, fold: Fold) -> Model:
         """Fitted to the rows that the fold does not hold out."""
@@ -146,9 +159,14 @@ class ModelBuilder:
             inference = self.resolution.inference(prior, dynamics, settings.tempering)
         model = Model(self._emission(settings, domain, fold), dynamics, self.inferences[inference])
         if not settings.conditional_steps:
-            return model
+            # Settings are chosen as well without moved labels. Slow noise would pass for bias.
+            final = domain.learned and fold is self.training.whole
+            if not final or self.plain.noise.persistence > 1:
+                return model
+            bins, lag = self._bins_for(model), self.parameters.lag
+            return relabel(model, self.training, bins, lag, self.backend)
         training = replace(self.training, weights=fold.weights)
-        schedule = settings.conditional_steps, self.parameters.seed, self.parameters.lag
+        schedule = settings.conditional_steps, self.trajectory.seed, self.parameters.lag
         return train_conditionally(
             model, training, self._bins, domain.sites, *schedule, self.backend
         )
@@ -206,6 +224,8 @@ class ModelBuilder:
         return fit_tuning(domain.bases, domain.sites.totals(values, weights), counts, length_scale)
 
     def _curves(self, domain: Domain, fold: Fold) -> Curves:
+        if fold is self.training.whole and not domain.learned:
+            return self.plain.curves
         counts = self.plain.likelihood.counts
         curves = self._tune(domain, fold, self.training.activity, counts)
         return Tabulated.of(curves, domain.bases.sites, not counts) if domain.learned else curves

@@ -4,7 +4,7 @@ Real activity is not quite what any likelihood here assumes, and the first fit s
 parts that do not help decoding. This adds to each state's log-likelihood a term that is linear in
 the scores, with weights that are a GP over the states, and moves those weights along the gradient:
 the labelled states less the decoded ones (Bahl et al. 1986). The labels that each state stands for
-move too, until decoding is unbiased.
+move along with them.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from scipy import linalg
 from torch import Tensor
 
 from skmanifold.backend import Backend
+from skmanifold.decoder.fitting.relabelling import StateLabels
 from skmanifold.decoder.fitting.training import Training
 from skmanifold.decoder.methods.base import Model
 from skmanifold.emissions.base import Bins
@@ -41,10 +42,6 @@ STEP = 0.07
 # The weights' GP: its length scale, its inducing points, and how many rows its prior is worth in a
 # step and in the states' mean scores.
 LENGTH_SCALE, INDUCING, STIFFNESS, MEAN_STIFFNESS = 1.5, 200, 200.0, 10.0
-# A state's label moves by this share of its rows' mean error, as if it had this many rows more.
-LABEL_STEP, LABEL_STIFFNESS = 0.5, 1.0
-# Errors count by their length and not its square, but for those under this share of the mean.
-SMALL_ERROR = 0.3
 
 
 class StateGP:
@@ -82,7 +79,7 @@ class Batch(NamedTuple):
 
 
 class Trainer:
-    """`learned` is the new term's weights, and `shift` how far each state's label has moved."""
+    """`learned` is the new term's weights."""
 
     def __init__(
         self,
@@ -100,16 +97,7 @@ class Trainer:
         self.members.eliminate_zeros()  # so that it never reads the NaN of an artefact
         self.gp = StateGP(sites.points, self.visits, self.like)
         self.term, self.centres = self._find_directions(sites)
-
-        manifold, nodes = training.manifold, model.dynamics.grid.nodes
-        origin, self.unit = manifold.embed(nodes).mean(axis=0), manifold.size(nodes)
-        labels = (manifold.embed(nodes) - origin) / self.unit
-        for factor in model.dynamics.to_nodes[::-1]:
-            labels = factor @ labels
-        self.labels = self.like.new_tensor(labels.T)
-        self.targets = (manifold.embed(training.labels) - origin) / self.unit
         self.learned = self.like.new_zeros((len(self.centres), self.centres.shape[1] + 1))
-        self.shift = torch.zeros_like(self.labels)
 
     def _find_directions(self, sites: Sites) -> tuple[Conditional, Tensor]:
         """The term without its weights, and each state's mean along its directions."""
@@ -166,18 +154,6 @@ class Trainer:
         change -= (plausible * change).sum(dim=0)
         self.learned += step * (STEP / ((plausible * change**2).sum(dim=0).mean().sqrt() + 1e-12))
 
-    def move_labels(self, batch: Batch) -> None:
-        weights = self.like.new_tensor(self.training.weights[batch.rows])
-        errors = (
-            self.like.new_tensor(self.targets[batch.rows].T)
-            - (self.labels + self.shift) @ batch.decoded
-        )
-        size = errors.norm(dim=0)
-        pull = errors * (weights * size.mean() / (size + SMALL_ERROR * size.mean() + 1e-30))
-        self.shift += (
-            LABEL_STEP * (pull @ batch.decoded.T) / (batch.decoded @ weights + LABEL_STIFFNESS)
-        )
-
 
 def train_conditionally(
     model: Model,
@@ -191,18 +167,18 @@ def train_conditionally(
 ) -> Model:
     """The model with the new term and its states' labels moved, from the rows that have weight."""
     trainer, late = Trainer(model, training, bins, sites, lag, backend), n_steps - n_steps // 2
-    learned, shift = torch.zeros_like(trainer.learned), torch.zeros_like(trainer.shift)
+    labels = StateLabels(model.dynamics, training, backend.like)
+    learned, shift = torch.zeros_like(trainer.learned), torch.zeros_like(labels.shift)
     for i, rows in enumerate(_batches(training.weights, n_steps, np.random.default_rng(seed))):
         batch = trainer.decode(rows)
-        trainer.move_labels(batch)
+        labels.step(rows, batch.decoded)
         trainer.move_weights(batch)
         if i >= n_steps - late:  # the later half is averaged, since each step sees few rows
             learned += trainer.learned / late
-            shift += trainer.shift / late
+            shift += labels.shift / late
     # No gradient holds back an unvisited state, so it borrows from the nearest visited one.
     visited = np.flatnonzero(trainer.visits >= min(1, trainer.visits.max()))
     lender = visited[nearest(sites.points, sites.points[visited])[0][:, 0]]
     term = replace(trainer.term, learned=learned.cpu().numpy()[lender])
     emission = replace(model.emission, terms=(*model.emission.terms, term), looks_ahead=lag is None)
-    dynamics = model.dynamics.shifted(shift.cpu().numpy().T * trainer.unit)
-    return replace(model, emission=emission, dynamics=dynamics)
+    return replace(model, emission=emission, dynamics=labels.moved(shift))

@@ -14,7 +14,7 @@ from skmanifold.decoder.fitting.arrival import are_independent
 from skmanifold.decoder.fitting.builder import ModelBuilder, Settings
 from skmanifold.decoder.fitting.norms import measure_norms
 from skmanifold.decoder.fitting.plain import PlainFit, rate_table
-from skmanifold.decoder.fitting.search import Search
+from skmanifold.decoder.fitting.search import Choice, Search
 from skmanifold.decoder.fitting.training import Fold, Training
 from skmanifold.decoder.methods.base import Model, Run
 from skmanifold.decoder.reserve import HeldOut, LabelledRows, Resampling
@@ -53,44 +53,37 @@ def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned
     builder = ModelBuilder(training, plain, motion, resolution, parameters)
     choice = _choose(builder, span)
     folds = choice.folds if parameters.calibrate else []
-    model = _calibrated(builder, builder.model(choice.final, training.whole), choice.trial, folds)
+    inferences, final = builder.inferences, builder.seeded()
+    model, *companions = (final.model(each, training.whole) for each in choice.kept)
+    model = _calibrated(builder, model, choice.trials, folds)
     fitted = Fitted(
         model,
         parameters.lag,
-        builder.on_labels(choice.final, training.whole),
+        final.on_labels(choice.kept[0], training.whole),
         motion,
         resolution,
-        builder.inferences,
-        _reserve(builder, choice.trial, folds, span),
+        inferences,
+        _reserve(builder, choice.trials[0], folds, span),
         Resampling(sequential=not are_independent(training, motion)),
+        companions=tuple(companions),
     )
     table, places = rate_table(plain.curves, plain.bases.inducing, plain.sites, training.weights)
     screen = replace(screen, counts=plain.likelihood.counts)
     history = builder.history if parameters.prior is None and model.dynamics.temporal else None
     norms = measure_norms(screen, table, training.activity, training.steps, history)
     unseen = Unseen.fit(plain.curves, places, table.rates, plain.likelihood)
-    settings = replace(choice.final, prior=choice.final.prior.settled(model.dynamics))
+    settings = replace(choice.kept[0], prior=choice.kept[0].prior.settled(model.dynamics))
     return Learned(fitted, norms, unseen, settings, choice.candidates)
-
-
-class Choice(NamedTuple):
-    """The settings to keep, those to calibrate with and on which folds, and what was tried."""
-
-    final: Settings
-    trial: Settings
-    folds: list[Fold]
-    candidates: list[dict[str, Any]]
 
 
 def _choose(builder: ModelBuilder, span: int) -> Choice:
     training, prior = builder.training, builder.parameters.prior
     if prior is None or prior.learns_states:
         n_rows = min(span, steering.SEARCH_SPAN) * steering.SEARCH_ROWS
-        search = Search(builder, training.folds(n_rows, steering.SEARCH_RUNS))
-        return Choice(*search.run(prior), search.folds, search.candidates())
+        return Search(builder, training.folds(n_rows, steering.SEARCH_RUNS)).run(prior)
     settings = Settings(prior, builder.plain.noise.best, **builder.parameters.fixed)
     folds = training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
-    return Choice(settings, settings, training.joined(folds), [])
+    return Choice((settings,), (settings,), training.joined(folds), [])
 
 
 def _cover(training: Training, parameters: Parameters, n_nodes: int | None) -> Grid:
@@ -125,14 +118,17 @@ def _place_nodes(
     return motion, resolution, min(span, steering.MOST_SPAN)
 
 
-def _calibrated(builder: ModelBuilder, model: Model, trial: Settings, folds: list[Fold]) -> Model:
+def _calibrated(
+    builder: ModelBuilder, model: Model, trials: tuple[Settings, ...], folds: list[Fold]
+) -> Model:
     if not folds:
         return model
     training, runs = builder.training, []
     for fold in folds:
-        blind, scored = builder.model(trial, fold), np.flatnonzero(training.weights[fold.rows])
-        bins, labels = builder.held_out(blind, fold), training.labels[fold.rows]
-        runs.append(Run(blind, bins, fold.steps, labels, scored))
+        blind = (builder.model(trial, fold) for trial in trials)
+        first, *others = ((each, builder.held_out(each, fold)) for each in blind)
+        labels, scored = training.labels[fold.rows], np.flatnonzero(training.weights[fold.rows])
+        runs.append(Run(*first, fold.steps, labels, scored, tuple(others)))
     calibration = model.inference.calibrate(runs, builder.parameters.lag, builder.backend)
     return replace(model, calibration=calibration)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -14,6 +14,15 @@ from skmanifold.decoder.fitting.arrival import are_independent
 from skmanifold.decoder.fitting.builder import ModelBuilder, Settings
 from skmanifold.decoder.fitting.training import Fold
 from skmanifold.priors import Autoregressive, Brownian, Empirical, Occupancy, Prior, Uniform
+
+
+class Choice(NamedTuple):
+    """The settings to keep and those to calibrate with, each the best and then its companions."""
+
+    kept: tuple[Settings, ...]
+    trials: tuple[Settings, ...]
+    folds: list[Fold]
+    candidates: list[dict[str, Any]]
 
 
 class Search:
@@ -27,22 +36,25 @@ class Search:
             desc="choosing settings", unit="fit", disable=not builder.parameters.verbose
         )
 
-    def run(self, prior: Prior | None) -> tuple[Settings, Settings]:
-        """The best settings for this prior, or any if None, and those to calibrate with.
-
-        The two differ only with conditional training, which is too slow to repeat on each fold.
-        """
+    def run(self, prior: Prior | None) -> Choice:
+        """For this prior, or any if None."""
         given, best = self.choose_family(self._families() if prior is None else [prior])
         best = self.choose_noise(best)
-        for larger in given.variations(best.prior):
-            best = self._better(best, replace(best, prior=larger), share=steering.STATE_SHARE)
-        best = self.choose_conditional(best)
-        final = replace(best, prior=given.in_full(best.prior, self.n_rows))
+        states = [best, *(replace(best, prior=larger) for larger in given.variations(best.prior))]
+        for other in states:
+            best = self._better(best, other, share=steering.STATE_SHARE)
+        trials, kept = zip(
+            (best, replace(best, prior=given.in_full(best.prior, self.n_rows))),
+            *self.choose_companions(given, best, states),
+            strict=True,
+        )
+        if (trained := self.choose_conditional(best)).conditional_steps:
+            # It is too slow to repeat for each chain on each fold.
+            n_steps = np.clip(self.n_rows // steering.ROWS_PER_STEP, *steering.CONDITIONAL_STEPS)
+            trials = (trained,)
+            kept = tuple(self._with(each, conditional_steps=int(n_steps)) for each in kept)
         self._bar.close()
-        if not best.conditional_steps:
-            return final, final
-        n_steps = np.clip(self.n_rows // steering.ROWS_PER_STEP, *steering.CONDITIONAL_STEPS)
-        return self._with(final, conditional_steps=int(n_steps)), best
+        return Choice(kept, trials[:2], self.folds, self.candidates())
 
     def _families(self) -> list[Prior]:
         """The priors that the labels allow, the likeliest to win first."""
@@ -101,12 +113,31 @@ class Search:
                 break
         return best
 
+    def choose_companions(
+        self, given: Prior, best: Settings, states: list[Settings]
+    ) -> Iterator[tuple[Settings, Settings]]:
+        """Chains to average with the best, each as it was tried and as it is to be kept.
+
+        They help by erring differently, so they take up the choices that only just lost.
+        """
+        if self.builder.parameters.lag is not None:  # a closed loop has no time for them
+            return
+        noises = [self._with(best, correlated_noise=share) for _, share in steering.STARTS]
+        for i, others in enumerate([[]] if self.n_rows > steering.MANY_ROWS else [states, noises]):
+            if given.companion(i, best.prior, self.n_rows):
+                base = next((each for each in others if self._is_close(best, each)), best)
+                tried, kept = given.companion(i, base.prior, self.n_rows)
+                yield replace(base, prior=tried), replace(base, prior=kept)
+
+    def _is_close(self, best: Settings, other: Settings) -> bool:
+        return other.key != best.key and self._better(best, other, 0, -steering.CLOSE) is other
+
     def choose_conditional(self, best: Settings) -> Settings:
+        if self.n_rows < steering.FEWEST_CONDITIONAL:
+            return best
         slack = steering.SLACK_PER_DOUBLING * np.log2(self.n_rows / steering.CONDITIONAL_ROWS)
         trained = self._with(best, conditional_steps=steering.CONDITIONAL_STEPS[0])
-        return self._better(
-            best, trained, steering.CONDITIONAL_GAIN, share=-max(slack, steering.LEAST_SLACK)
-        )
+        return self._better(best, trained, steering.CONDITIONAL_GAIN, share=-slack)
 
     def _with(self, settings: Settings, **changes: Any) -> Settings:
         """With these changes, but for those to what the user set."""

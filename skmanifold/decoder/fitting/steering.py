@@ -33,6 +33,10 @@ ROUGH = 0.01
 STATE_SHARE = 0.02
 #: So must a prior that needs Gaussian inference, whose stream is ten times slower.
 GAUSSIAN_SHARE = 0.01
+#: A choice that loses less than this share of the error is worth averaging with.
+CLOSE = 0.12
+#: Past this many rows choices are sure, and one companion is all that repays its time.
+MANY_ROWS = 12_000
 #: If one other family of prior has this many times the first one's error, no more are tried.
 FAR_BEHIND = 1.25
 
@@ -56,5 +60,7 @@ CONDITIONAL_STEPS, ROWS_PER_STEP = (12, 24), 700
 #: It can trap a chain in a wrong state for long, so it is judged this many standard errors below
 #: its mean gain. With this many rows it must then still gain. For each doubling of them it may lose
 #: this share of the error, as it will have more states and rows than it is tried with. With fewer
-#: it must gain in the same way, up to the last share.
-CONDITIONAL_GAIN, CONDITIONAL_ROWS, SLACK_PER_DOUBLING, LEAST_SLACK = 2.0, 8000, 0.08, -0.03
+#: it must gain in the same way.
+CONDITIONAL_GAIN, CONDITIONAL_ROWS, SLACK_PER_DOUBLING = 2.0, 8000, 0.08
+#: With fewer rows than this it is not tried: where it wins by chance, it can triple the error.
+FEWEST_CONDITIONAL = 5000

@@ -35,13 +35,17 @@ class Model:
 
 
 class Run(NamedTuple):
-    """Rows that a model was not fitted to, their labels, and which of those are known."""
+    """Rows that a model was not fitted to, their labels, and which of those are known.
+
+    `companions` are models to average it with, each with the bins as it reads them.
+    """
 
     model: Model
     bins: Bins
     steps: np.ndarray
     labels: np.ndarray
     scored: np.ndarray
+    companions: tuple[tuple[Model, Bins], ...] = ()
 
 
 class Follower(ABC):

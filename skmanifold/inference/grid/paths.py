@@ -5,9 +5,11 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 
 from skmanifold.inference.grid.smoother import LogLikelihood, marginals
 from skmanifold.inference.grid.transition import Moves
+from skmanifold.manifolds.grid import Factors
 
 # While paths are drawn, this many entries of the transition matrices are kept.
 KEPT_CELLS = 2**24
@@ -43,3 +45,13 @@ def sample_paths(
             onward = np.array([leaving(steps[row], origin) for origin in origins]) * column
             paths[row] = draw(onward.T, np.array(which), rng)
     return paths
+
+
+def follow(origins: np.ndarray, factors: Factors, rng: np.random.Generator) -> np.ndarray:
+    """Where one random step through each of these matrices leads."""
+    for matrix in map(sparse.csr_array, factors):
+        cumulative = np.concatenate([[0], np.cumsum(matrix.data, dtype=float)])
+        first, last = matrix.indptr[origins], matrix.indptr[origins + 1]
+        found = np.searchsorted(cumulative, rng.uniform(cumulative[first], cumulative[last])) - 1
+        origins = matrix.indices[found.clip(first, last - 1)]
+    return origins

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ MOTION, MOST_MOTION = 0.15, 0.5
 SLOW_STATE = 0.25
 # Chains are compared with at most this many states, at a fraction of the cost.
 TRIAL_STATES = 400
+# Each companion has this share more states than the chain before, and so other ones.
+MORE_STATES = 0.125
 
 
 class Empirical(Prior):
@@ -43,6 +46,8 @@ class Empirical(Prior):
     """
 
     learns_states: ClassVar[bool] = True
+    #: How far along the path a state sees, as a multiple of the usual.
+    _reach: ClassVar[int] = 1
 
     def __init__(
         self,
@@ -62,7 +67,7 @@ class Empirical(Prior):
         )
 
     def _states(self, trajectory: Trajectory) -> States:
-        settings = self.motion or 0, self.slow_state or 0, self.n_states
+        settings = self.motion or 0, self.slow_state or 0, self.n_states, self._reach
         return trajectory.memo.once(self.key, lambda: make_states(trajectory, *settings))
 
     def sites(self, trajectory: Trajectory) -> Sites:
@@ -85,3 +90,14 @@ class Empirical(Prior):
 
     def in_full(self, trial: Self, n_rows: int) -> Self:
         return clone(trial).set_params(n_states=self.n_states or default_states(n_rows))
+
+    def companion(self, i: int, trial: Self, n_rows: int) -> list[Prior]:
+        kind, more = Farsighted if i else Empirical, 1 + MORE_STATES * (i + 1)
+        sizes = [] if self.n_states else [trial.n_states or 0, default_states(n_rows)]
+        return [kind(trial.motion, trial.slow_state, math.ceil(more * n)) for n in sizes]
+
+
+class Farsighted(Empirical):
+    """With states that know more of where the label came from and is going, as a maze asks."""
+
+    _reach: ClassVar[int] = 3

@@ -13,15 +13,15 @@ VELOCITY_BINS, PAST_BINS, FUTURE_BINS = 0.8, 8, 4
 PATH_SIZE = 0.75
 
 
-def kinematics(path: np.ndarray, breaks: np.ndarray, motion: float) -> np.ndarray:
+def kinematics(path: np.ndarray, breaks: np.ndarray, motion: float, reach: int) -> np.ndarray:
     """The label's coordinates, with those of its motion after them at the size `motion`."""
     if not motion:
         return path
     velocity = smooth(path, breaks, VELOCITY_BINS, order=1)
     context = [
         smooth(velocity, breaks, VELOCITY_BINS, order=1),
-        window(path, breaks, PAST_BINS, -1),
-        window(path, breaks, FUTURE_BINS, 1),
+        window(path, breaks, reach * PAST_BINS, -1),
+        window(path, breaks, reach * FUTURE_BINS, 1),
     ]
     scaled = [motion * PATH_SIZE * unit_size(part) for part in context]
     return np.hstack([path, motion * unit_size(velocity), *scaled])

@@ -41,21 +41,22 @@ def default_states(n_rows: int) -> int:
 
 
 def make_states(
-    trajectory: Trajectory, motion: float, slow_state: float, n_states: int | None
+    trajectory: Trajectory, motion: float, slow_state: float, n_states: int | None, reach: int
 ) -> States:
     """With the settings of `Empirical`."""
     labelled, rng = trajectory.labelled, np.random.default_rng(trajectory.seed)
     labels, breaks = trajectory.labels[labelled], trajectory.steps > LONGEST_STEP
     every = np.arange(len(breaks))
     path = [np.interp(every, labelled, column) for column in trajectory.coordinates(labels).T]
-    points = kinematics(np.column_stack(path), breaks, motion)
+    points = kinematics(np.column_stack(path), breaks, motion, reach)
     if slow_state:
         scores = np.nan_to_num(trajectory.standardised_activity())
         slow = _slow_components(points, labelled, scores, breaks, rng)
         points = np.hstack([points, slow_state * slow])
 
     n_states = n_states or default_states(len(labelled))
-    centres = kmeans(points[labelled[spread(len(labelled), KMEANS_ROWS * n_states)]], n_states, rng)
+    sample = points[labelled[spread(len(labelled), KMEANS_ROWS * n_states)]]
+    centres = kmeans(sample, n_states, rng, path=True)
     index, squared = nearest(points, centres, SHARED_AMONG)
     shares = np.exp((squared[:, :1] - squared) / (SOFTNESS * squared[:, -1:] + 1e-12))
     homes = np.repeat(labels[:1], len(centres), axis=0)

@@ -67,7 +67,7 @@ class GaussianInference(Inference):
 
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
         parts, dimension = [], runs[0].model.dynamics.grid.dimension
-        for model, bins, steps, labels, scored in runs:
+        for model, bins, steps, labels, scored, _ in runs:
             found = self.smooth(model, bins, steps, lag, backend)
             refiner = self._refiner(model, backend)
             points = found.points[scored]

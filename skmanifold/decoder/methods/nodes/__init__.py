@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -14,10 +15,12 @@ from skmanifold.decoder.methods.nodes.calibration import Blurs, NodeFamily
 from skmanifold.decoder.methods.nodes.follower import NodeFollower
 from skmanifold.emissions.base import Recording
 from skmanifold.persistence.plain import saved_as
+from skmanifold.posteriors.average import Averaged
 from skmanifold.posteriors.calibration import Calibration, Slip
 from skmanifold.posteriors.nodes import NodeMarginals
 from skmanifold.posteriors.readout import Readout
 from skmanifold.posteriors.smoother import Smoothed, Smoother
+from skmanifold.priors import Walk
 
 
 @saved_as("node_inference")
@@ -47,7 +50,12 @@ class NodeInference(Inference):
         return NodeFollower(smoother, Readout(model.dynamics, model.calibration, backend), lag, [])
 
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
-        decoded = [self.smooth(run.model, run.bins, run.steps, lag, backend) for run in runs]
+        decoded = [
+            average([(run.model, run.bins), *run.companions], run.steps, backend)
+            if run.companions
+            else self.smooth(run.model, run.bins, run.steps, lag, backend)
+            for run in runs
+        ]
         found = self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0)
         dynamics = runs[0].model.dynamics
         return found._replace(slip=self.slip if dynamics.temporal and dynamics.on_nodes else None)
@@ -57,3 +65,16 @@ class NodeInference(Inference):
             return calibration
         blur = 0 if calibration.blur is None else calibration.blur
         return calibration._replace(blur=np.sqrt(blur**2 + variance))
+
+
+def average(
+    chains: Sequence[tuple[Model, Recording]], steps: np.ndarray, backend: Backend
+) -> NodeMarginals:
+    """The mean of these chains' posteriors given all rows, under the first one's calibration."""
+    members = [
+        Smoothed(Smoother(model.emission, model.dynamics, backend), recording, steps, None)
+        for model, recording in chains
+    ]
+    grid = (first := chains[0][0]).dynamics.grid
+    on_nodes = Walk(grid, np.full(len(grid.nodes), 1 / len(grid.nodes)))
+    return NodeMarginals(Averaged(members), Readout(on_nodes, first.calibration, backend))
