@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,6 +34,12 @@ class Backend:
         """An empty tensor to make others from."""
         dtype = torch.float64 if self.double else torch.float32
         return torch.empty(0, dtype=dtype, device=torch.device(self.device))
+
+
+def tensor(values: np.ndarray, like: Tensor) -> Tensor:
+    """Without a copy where that can be."""
+    writable = values if values.flags.writeable else values.copy()
+    return torch.from_numpy(writable).to(like.device, like.dtype)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ Reading = tuple[np.ndarray, np.ndarray]
 
 
 class PointLikelihood:
-    """`like` is float64."""
+    """It computes as precisely as `like`."""
 
     def __init__(self, emission: Emission, manifold: Manifold, like: Tensor) -> None:
         self.emission, self.manifold, self.like = emission, manifold, like

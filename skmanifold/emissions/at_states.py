@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skmanifold.emissions.base import Bins, Places, Recording, tensor
+from skmanifold.backend import tensor
+from skmanifold.emissions.base import Bins, Places, Recording
 from skmanifold.emissions.emission import Emission
 from skmanifold.rows import blocks
 

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from skmanifold.likelihoods import Moments
@@ -93,12 +92,6 @@ class Term(ABC):
         """For Gaussian inference: its value at each row's 2d + 1 sigma points, and the Gram matrix
         of the whitened differences in the tuning curves between opposite points."""
         raise NotImplementedError(f"{type(self).__name__} holds only at a chain's states.")
-
-
-def tensor(values: np.ndarray, like: Tensor) -> Tensor:
-    """Without a copy where that can be."""
-    writable = values if values.flags.writeable else values.copy()
-    return torch.from_numpy(writable).to(like.device, like.dtype)
 
 
 def across(values: Tensor) -> Tensor:

@@ -14,7 +14,8 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from skmanifold.emissions.base import Bins, Places, Term, Weights, across, tensor
+from skmanifold.backend import tensor
+from skmanifold.emissions.base import Bins, Places, Term, Weights, across
 from skmanifold.persistence.plain import saved_as
 from skmanifold.tuning.curves import Curves
 
@@ -40,7 +41,7 @@ class Correlated(Term):
         return self.innovation @ self.whitening
 
     def _means(self, places: Places) -> Tensor:
-        return places.moments(self.curves).mean @ places.points.new_tensor(self.whitening)
+        return self.curves.expected(places.points) @ tensor(self.whitening, places.points)
 
     def features(self, bins: Bins, like: Tensor) -> list[Tensor]:
         assert bins.scores is not None

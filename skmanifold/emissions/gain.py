@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import gammaln
 from torch import Tensor
 
-from skmanifold.emissions.base import Bins, Places, Term, Weights, across, tensor
+from skmanifold.backend import tensor
+from skmanifold.emissions.base import Bins, Places, Term, Weights, across
 from skmanifold.likelihoods.base import log_of
 from skmanifold.persistence.plain import saved_as
 from skmanifold.tuning.curves import Curves

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skmanifold.emissions.base import Bins, Places, Term, Weights, across, tensor
+from skmanifold.backend import tensor
+from skmanifold.emissions.base import Bins, Places, Term, Weights, across
 from skmanifold.likelihoods import Likelihood, Moments
 from skmanifold.persistence.plain import saved_as
 from skmanifold.tuning.curves import Curves

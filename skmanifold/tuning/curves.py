@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from skmanifold.backend import tensor
 from skmanifold.likelihoods import Moments
+from skmanifold.memo import Memo
 from skmanifold.persistence.plain import saved_as
 from skmanifold.tuning.kernels import Kernel
 
@@ -86,35 +89,71 @@ class TuningCurves:
             },
         )
 
-    def _latent(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """f's mean at (rows, nearby, coordinates). At the first nearby, its variance and doubt."""
-        flat, inducing = points.flatten(end_dim=1), points.new_tensor(self.inducing)
-        means, explained = [], []
-        for _, length_scale, coefficients, projection, reduction in self.groups:
-            cross = self.kernel(flat, inducing[: len(projection)], length_scale)
-            means.append(cross @ points.new_tensor(coefficients))
-            features = cross[:: points.shape[1]] @ points.new_tensor(projection)
-            explained.append(features.square_() @ points.new_tensor(reduction))
+    @cached_property
+    def _order(self) -> np.ndarray | slice:
+        """From the groups' columns to the neurons'."""
         order = np.concatenate([group.neurons for group in self.groups]).argsort()
-        mean = torch.cat(means, dim=1)[:, order].add_(points.new_tensor(self.level))
+        return slice(None) if (np.diff(order) > 0).all() else order
+
+    @cached_property
+    def _memo(self) -> Memo:
+        return Memo()
+
+    def _tensors(self, like: Tensor) -> list[list[Tensor]]:
+        """Each group's inducing points and arrays. On a CPU in float64 they are not copies."""
+
+        def convert(group: Group) -> list[Tensor]:
+            arrays = self.inducing[: len(group.projection)], *group[2:]
+            return [tensor(array, like) for array in arrays]
+
+        return self._memo.once((like.dtype, like.device), lambda: [*map(convert, self.groups)])
+
+    def _crosses(self, points: Tensor) -> list[Tensor]:
+        """Each group's kernel between all points and its inducing points."""
+        flat, pairs = (
+            points.flatten(end_dim=-2),
+            zip(self.groups, self._tensors(points), strict=True),
+        )
+        return [self.kernel(flat, inducing, group.length_scale) for group, (inducing, *_) in pairs]
+
+    def _mean(self, points: Tensor, crosses: list[Tensor]) -> Tensor:
+        """Of f."""
+        means = [cross @ t[1] for cross, t in zip(crosses, self._tensors(points), strict=True)]
+        mean = torch.cat(means, dim=1)[:, self._order].add_(points.new_tensor(self.level))
+        return mean.unflatten(0, points.shape[:-1])
+
+    def _variance(self, points: Tensor, crosses: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """f's variance and doubt at the first nearby of (rows, nearby, coordinates)."""
+        explained = [
+            (cross[:: points.shape[1]] @ projection).square_() @ reduction
+            for cross, (*_, projection, reduction) in zip(
+                crosses, self._tensors(points), strict=True
+            )
+        ]
         prior = self.kernel.diagonal(points[:, 0])[:, None] * points.new_tensor(self.prior_variance)
-        variance = (prior - torch.cat(explained, dim=1)[:, order]).clamp_(min=1e-12 * prior)
+        variance = (prior - torch.cat(explained, dim=1)[:, self._order]).clamp_(min=1e-12 * prior)
         doubt = (variance / prior).nan_to_num_(0).mean(dim=1, keepdim=True)
-        variance += doubt**2 * points.new_tensor(self.unseen_variance)
-        return mean.unflatten(0, points.shape[:2]), variance, doubt
+        return variance.add_(doubt**2 * points.new_tensor(self.unseen_variance)), doubt
 
     def doubt(self, points: Tensor) -> Tensor:
         """The share of their prior variance that the curves keep at each point, on average."""
-        return self._latent(points[:, None])[2][:, 0]
+        return self._variance(points[:, None], self._crosses(points))[1][:, 0]
+
+    def expected(self, points: Tensor) -> Tensor:
+        """The mean of `moments`, which unless the curves are squared needs no variance."""
+        return (
+            self.moments(points).mean if self.squared else self._mean(points, self._crosses(points))
+        )
 
     def moments(self, points: Tensor) -> Moments:
-        """Of the expected activity at points that are (rows, coordinates), in float64.
+        """Of the expected activity at points that are (rows, coordinates).
 
         Points may also be (rows, nearby, coordinates). The nearby points of a row then share the
         GP's variance at the first of them, which saves most of the work.
         """
-        mean, variance, _ = self._latent(points if points.ndim == 3 else points[:, None])
-        mean, variance = (mean, variance[:, None]) if points.ndim == 3 else (mean[:, 0], variance)
+        mean = self._mean(points, crosses := self._crosses(points))
+        variance = self._variance(points if points.ndim == 3 else points[:, None], crosses)[0]
+        variance = variance[:, None] if points.ndim == 3 else variance
         if self.squared:
             mean = mean.square_()
             mean, variance = mean + variance, (4 * mean + 2 * variance) * variance
@@ -133,15 +172,17 @@ class Tabulated:
     @classmethod
     def of(cls, curves: TuningCurves, points: Tensor, exact: bool) -> Tabulated:
         """Unless it is `exact`, it keeps the mean alone and in float32: a quarter of the size."""
-        mean, variance = (part.cpu().numpy() for part in curves.moments(points))
         if exact:
-            return cls(curves.kernel, mean, variance)
-        return cls.exactly(curves.kernel, mean)
+            return cls(curves.kernel, *(part.cpu().numpy() for part in curves.moments(points)))
+        return cls.exactly(curves.kernel, curves.expected(points).cpu().numpy())
 
     @classmethod
     def exactly(cls, kernel: Kernel, mean: np.ndarray) -> Tabulated:
         """With no doubt."""
         return cls(kernel, mean.astype(np.float32), np.zeros((1, 1)))
+
+    def expected(self, points: Tensor) -> Tensor:
+        return points.new_tensor(self.mean)
 
     def moments(self, points: Tensor) -> Moments:
         return Moments(points.new_tensor(self.mean), points.new_tensor(self.variance))

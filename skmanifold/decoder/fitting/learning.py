@@ -79,8 +79,16 @@ def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned
 def _choose(builder: ModelBuilder, span: int) -> Choice:
     training, prior = builder.training, builder.parameters.prior
     if prior is None or prior.learns_states:
-        n_rows = min(span, steering.SEARCH_SPAN) * steering.SEARCH_ROWS
-        return Search(builder, training.folds(n_rows, steering.SEARCH_RUNS)).run(prior)
+        grid = builder.motion.grid
+        n_rows = (
+            steering.SEARCH_ROWS
+            if grid.covers_manifold
+            else steering.SEARCH_VALUES // grid.dimension
+        )
+        n_rows = max(n_rows, steering.FEWEST_SEARCH_ROWS) * min(span, steering.SEARCH_SPAN)
+        return Search(
+            builder, training.folds(n_rows, steering.SEARCH_RUNS if grid.covers_manifold else 2)
+        ).run(prior)
     settings = Settings(prior, builder.plain.noise.best, **builder.parameters.fixed)
     folds = training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
     return Choice((settings,), (settings,), training.joined(folds), [])

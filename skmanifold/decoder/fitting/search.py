@@ -125,7 +125,10 @@ class Search:
         noises = [self._with(best, correlated_noise=share) for _, share in steering.STARTS]
         for i, others in enumerate([[]] if self.n_rows > steering.MANY_ROWS else [states, noises]):
             if given.companion(i, best.prior, self.n_rows):
-                base = next((each for each in others if self._is_close(best, each)), best)
+                close = [each for each in others if self._is_close(best, each)]
+                base = min(
+                    close, key=lambda s: self._errors(s, len(self.folds)).sum(), default=best
+                )
                 tried, kept = given.companion(i, base.prior, self.n_rows)
                 yield replace(base, prior=tried), replace(base, prior=kept)
 

@@ -14,6 +14,8 @@ MOST_FOR_SEPARATE_FOLDS = 12_000
 #: About how many rows are held out to choose on, and in how many runs from each fold. The runs are
 #: long, since the population's history needs some time to fill.
 SEARCH_ROWS, SEARCH_RUNS = 6900, 4
+#: In five or more dimensions a row says more and costs more, so it is this many values instead.
+SEARCH_VALUES, FEWEST_SEARCH_ROWS = 12_000, 750
 #: The same where they only calibrate.
 CALIBRATION_ROWS, CALIBRATION_RUNS = 1500, 8
 #: Very short bins get up to this many times as many rows, so that the label has time to move.

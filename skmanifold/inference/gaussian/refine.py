@@ -97,10 +97,12 @@ def refine(
     points: np.ndarray,
     variance: np.ndarray,
     coupled: bool,
+    unsettled: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray, Quadratic]:
     """The means and covariances, and the likelihood around them, from a first guess.
 
-    Unless rows are `coupled`, a row's result does not depend on which rows it came with.
+    Unless rows are `coupled`, a row's result does not depend on which rows it came with. It
+    stops once no more than this share of the rows is `unsettled`.
     """
     manifold, (n, d) = start.manifold, variance.shape
     covariance = variance[:, :, None] * np.eye(d)
@@ -132,6 +134,6 @@ def refine(
         value = site.value + ((site.gradient + gradient) * step).sum(axis=1) / 2
         site = Quadratic(value, apply(frame.mT, gradient), rotate(site.precision, frame))
         points, covariance = end, rotate(covariance, frame)
-        if not stale.any():
+        if np.count_nonzero(stale) <= unsettled * n:
             break
     return points, covariance, site

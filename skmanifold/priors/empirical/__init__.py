@@ -22,6 +22,9 @@ MOTION, MOST_MOTION = 0.15, 0.5
 SLOW_STATE = 0.25
 # Chains are compared with at most this many states, at a fraction of the cost.
 TRIAL_STATES = 400
+# Short of this many, twice the states and the motion are tried. Rows that are few but sharp, as
+# long bins of many units are, can fill them.
+FEW_STATES = 300
 # Each companion has this share more states than the chain before, and so other ones.
 MORE_STATES = 0.125
 
@@ -86,15 +89,20 @@ class Empirical(Prior):
         return clone(self).set_params(**unset)
 
     def variations(self, trial: Self) -> list[Self]:
-        return [clone(trial).set_params(slow_state=SLOW_STATE)] * (self.slow_state is None)
+        found = [clone(trial).set_params(slow_state=SLOW_STATE)] * (self.slow_state is None)
+        if self.motion is None and self.n_states is None and (trial.n_states or 0) < FEW_STATES:
+            finer = {"motion": 2 * (trial.motion or 0), "n_states": 2 * (trial.n_states or 0)}
+            found.append(clone(trial).set_params(**finer))
+        return found
 
     def in_full(self, trial: Self, n_rows: int) -> Self:
-        return clone(trial).set_params(n_states=self.n_states or default_states(n_rows))
+        n_states = self.n_states or max(trial.n_states or 0, default_states(n_rows))
+        return clone(trial).set_params(n_states=n_states)
 
     def companion(self, i: int, trial: Self, n_rows: int) -> list[Prior]:
         kind, more = Farsighted if i else Empirical, 1 + MORE_STATES * (i + 1)
-        sizes = [] if self.n_states else [trial.n_states or 0, default_states(n_rows)]
-        return [kind(trial.motion, trial.slow_state, math.ceil(more * n)) for n in sizes]
+        sizes = [] if self.n_states else [trial.n_states, self.in_full(trial, n_rows).n_states]
+        return [kind(trial.motion, trial.slow_state, math.ceil(more * (n or 0))) for n in sizes]
 
 
 class Farsighted(Empirical):

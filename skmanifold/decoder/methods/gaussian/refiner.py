@@ -31,6 +31,8 @@ from skmanifold.rows import blocks
 # The smoother takes this many rows times dimensions at once, and this many rows more on each side,
 # which is far more than a path remembers.
 WINDOW, OVERLAP = 100_000, 1000
+# To choose or calibrate by, it may leave this share of the rows still moving.
+UNSETTLED = 0.03
 # The filter holds this many features of its rows at once.
 FILTERED_CELLS = 2**23
 
@@ -62,7 +64,9 @@ class Refiner:
 
     @cached_property
     def likelihood(self) -> PointLikelihood:
-        settled, like = self.emission.settled(self.start.states), self.backend.like.double()
+        settled, like = self.emission.settled(self.start.states), self.backend.like
+        # Only in many dimensions are inducing points far enough apart for float32.
+        like = like if self.backend.rough and not self.walk.grid.covers_manifold else like.double()
         return PointLikelihood(settled, self.walk.grid.manifold, like)
 
     @cached_property
@@ -102,12 +106,13 @@ class Refiner:
         points, variance = self._guesses(Smoothed(self.start, recording, steps, None))
         (n, d), overlap = variance.shape, self.walk.temporal * OVERLAP
         covariance, site = np.empty((n, d, d)), Quadratic.zeros(n, d)
+        unsettled = UNSETTLED * bool(self.backend.rough)
         for rows in self._shown(blocks(n, d, WINDOW), n):
             wide = slice(max(0, rows.start - overlap), min(n, rows.stop + overlap))
             solver = PathSolver(self.walk, np.concatenate([[np.inf], steps[wide][1:]]))
             read, guess = self.likelihood.reader(recording, wide), (points[wide], variance[wide])
             *moments, found = refine(
-                self.rule, solver.start, read, solver, *guess, self.walk.temporal
+                self.rule, solver.start, read, solver, *guess, self.walk.temporal, unsettled
             )
             for whole, part in zip((points, covariance, *site), (*moments, *found), strict=True):
                 whole[rows] = part[rows.start - wide.start : rows.stop - wide.start]
