@@ -26,8 +26,12 @@ class Backend:
     rough: float = 0.0
     device: str = transient(default="cpu")
     verbose: bool = transient(default=False)
+    #: Weights of up to this many rows times states are kept, and more are worked out each time.
+    kept: int = transient(default=2**23)
     #: What has been put on the device, for the models that share it.
     memo: Memo = transient(default_factory=Memo)
+    #: The same for what is too large to keep more than one of.
+    latest: Memo = transient(default_factory=lambda: Memo(1))
 
     @cached_property
     def like(self) -> Tensor:
@@ -38,7 +42,7 @@ class Backend:
 
 def tensor(values: np.ndarray, like: Tensor) -> Tensor:
     """Without a copy where that can be."""
-    writable = values if values.flags.writeable else values.copy()
+    writable = values if values.flags.writeable else values.copy(order="K")
     return torch.from_numpy(writable).to(like.device, like.dtype)
 
 

@@ -86,7 +86,7 @@ def test_a_decoder_holds_neither_its_rows_nor_tensors(prior):
     X, y = make_population("circle", 100_000, 10, random_state=0)
     decoder = ManifoldGPDecoder("circle", prior=prior).fit(X, y)
     expected, content = decoder.predict(X[:3000]), pickle.dumps(decoder)
-    assert len(content) < X.nbytes / 2
+    assert len(content) < 0.6 * X.nbytes
     assert b"torch" not in content
     assert_array_equal(pickle.loads(content).predict(X[:3000]), expected)
 

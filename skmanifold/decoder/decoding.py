@@ -9,7 +9,7 @@ import numpy as np
 from skmanifold.backend import Backend, own_settings
 from skmanifold.decoder.fitted import Fitted
 from skmanifold.decoder.methods.base import Follower, Model
-from skmanifold.decoder.methods.nodes import average
+from skmanifold.decoder.methods.nodes import decode
 from skmanifold.decoder.modes import Mode, check_pace, find_exposure, timed_mode
 from skmanifold.decoder.ordering import find_stride
 from skmanifold.emissions.emission import Windows
@@ -25,6 +25,8 @@ from skmanifold.rows import dense, spread
 
 # Inputs up to this many rows times nodes are decoded in float64, and larger ones in float32.
 SMALL = 2**17
+# A posterior keeps up to this many rows times nodes, which is 256 MB.
+KEPT = 2**26
 # Fewer rows than this do not show how long their bins are.
 FEWEST_STAMPS = 4
 
@@ -44,7 +46,8 @@ class Decoding:
     verbose: bool
 
     @own_settings()
-    def decode(self, rows: Rows) -> Marginals:
+    def decode(self, rows: Rows, once: bool = False) -> Marginals:
+        """What is to be read only `once` is not kept."""
         steps, exposure = rows.steps(self.clock), self._exposure(rows)
         mode, misfit = self._mode(rows, steps, exposure), self.norms.misfit
         if misfit and len(steps) >= misfit.fewest_rows and self.prior is None and exposure == 1:
@@ -60,13 +63,13 @@ class Decoding:
         monitor = Monitor.start(self.norms, exposure)
         screened = Screened.inspect(rows.X, steps, monitor, double, causal=self.lag is not None)
         warn_set_aside(screened.set_aside)
-        backend = Backend(double, device=self.device, verbose=self.verbose)
+        backend = Backend(
+            double, device=self.device, verbose=self.verbose, kept=0 if once else KEPT
+        )
         as_fitted = model is self.fitted.model and self.lag is None
         models = [model, *self.fitted.companions * as_fitted]
         chains = [(each, Windows(each.emission, screened, steps, self.lag)) for each in models]
-        if len(chains) > 1:
-            return average(chains, steps, backend)
-        return model.smooth(chains[0][1], steps, self.lag, backend)
+        return decode(chains, steps, self.lag, backend)
 
     @own_settings()
     def follow(self, timed: bool) -> tuple[Model, Follower]:

@@ -71,7 +71,7 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
     n_inducing : int or "auto", default="auto"
         The most inducing points, up to 5,000.
     n_nodes : int or "auto", default="auto"
-        The most nodes in all, up to 250,000, and 10,000 on one line, circle or sphere.
+        The most nodes in all, up to 16,384, and 4,096 on one line, circle or sphere.
     calibrate : bool, default=True
         Whether to reshape the posterior if its regions are not honest on held-out blocks. The
         decoder then keeps a bounded sample of those rows, to calibrate other modes on and to tell
@@ -81,7 +81,7 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
     verbose : bool, default=False
         Whether to show progress.
     random_state : int, Generator or RandomState, optional
-        Seeds the empirical prior. Nothing else is random, and None is the same as 0.
+        Seeds the empirical prior's states. Nothing else is random, and None is the same as 0.
     lag : int, optional
         How many later bins a row's answer may use, up to 64. 0 makes every method causal, and the
         default is all of them. Settings are chosen and regions calibrated for it.
@@ -266,10 +266,12 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
         fit = self._fitted, self._norms, self._clock
         return Decoding(*fit, other, self.inference, lag, exposure, device, self.verbose)
 
-    def _posterior(self, rows: Rows, decoding: Decoding, X: Any = None) -> Posterior:
+    def _posterior(
+        self, rows: Rows, decoding: Decoding, X: Any = None, once: bool = True
+    ) -> Posterior:
         """Its answers have the form of X."""
         container = Container.of(X, self._label_names)
-        return Posterior(decoding.decode(rows), self._flat, rows.trials, container=container)
+        return Posterior(decoding.decode(rows, once), self._flat, rows.trials, container=container)
 
     def predict_posterior(
         self,
@@ -303,7 +305,10 @@ class ManifoldGPDecoder(AdaptingMixin, GeodesicScoreMixin, RegressorMixin, Versi
         """
         rows = self._read(X, times)
         return self._posterior(
-            rows._replace(X=snapshot(rows.X)), self._decoding(prior, exposure, causal), X
+            rows._replace(X=snapshot(rows.X)),
+            self._decoding(prior, exposure, causal),
+            X,
+            once=False,
         )
 
     def predict(

@@ -6,6 +6,8 @@ nats a row that longer strides gain, and it is compared with those of the reserv
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from skmanifold.backend import Backend
@@ -20,7 +22,7 @@ def find_stride(fitted: Fitted, order: Order, bins: Bins, steps: np.ndarray, dev
     """One of the order's strides: 1 unless another clearly fits better."""
     backend = fitted.backend(device)
     known = fitted.memo.once("signatures", lambda: _signatures(fitted, order, backend))
-    gains = _gains(fitted.model, order, bins, steps, backend)
+    gains = _gains(_simplified(fitted.model), order, bins, steps, backend)
     misfit = np.abs(gains / len(steps) - known).sum(axis=1)
     best = misfit.argmin()
     # From 0 halfway between the two signatures, to 1 at the other's.
@@ -30,25 +32,29 @@ def find_stride(fitted: Fitted, order: Order, bins: Bins, steps: np.ndarray, dev
 
 
 def _signatures(fitted: Fitted, order: Order, backend: Backend) -> np.ndarray:
-    signatures = []
-    for stride in order.strides:
-        total, n_rows = np.zeros(len(order.probes)), 0
-        for model, bins, steps, *_ in fitted.runs(None, Mode(stride=stride)):
-            rows, unbroken = order.sample(len(steps))
-            if np.isinf(stride):
-                rows = np.random.default_rng(0).permutation(len(steps))[rows]
-            else:
-                unbroken[np.isinf(steps[rows])] = np.inf
-            total = total + _gains(model, order, bins.take(rows), unbroken, backend)
-            n_rows = n_rows + len(rows)
-        signatures.append(total / n_rows)
-    return np.array(signatures)
+    totals, n_rows = np.zeros((len(order.strides), len(order.probes))), np.zeros(len(order.strides))
+    for held_out in fitted.reserve:
+        model, one_fold = _simplified(held_out.model), replace(fitted, reserve=[held_out])
+        for i, stride in enumerate(order.strides):
+            for _, bins, steps, *_ in one_fold.runs(None, Mode(stride=stride)):
+                rows, unbroken = order.sample(len(steps))
+                if np.isinf(stride):
+                    rows = np.random.default_rng(0).permutation(len(steps))[rows]
+                else:
+                    unbroken[np.isinf(steps[rows])] = np.inf
+                totals[i] += _gains(model, order, bins.take(rows), unbroken, backend)
+                n_rows[i] += len(rows)
+    return totals / n_rows[:, None]
+
+
+def _simplified(model: Model) -> Model:
+    return Model(model.emission.simplified(), model.dynamics, model.inference)
 
 
 def _gains(
     model: Model, order: Order, bins: Bins, steps: np.ndarray, backend: Backend
 ) -> np.ndarray:
     """What each of the order's probes adds to the bound."""
-    model = Model(model.emission.simplified(), model.dynamics, model.inference)
-    bounds = [model.smooth(bins, k * steps, None, backend).bound for k in (1, *order.probes)]
+    lag = model.inference.quickest_lag
+    bounds = [model.smooth(bins, k * steps, lag, backend).bound for k in (1, *order.probes)]
     return np.subtract(bounds[1:], bounds[0])

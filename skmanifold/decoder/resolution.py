@@ -16,6 +16,8 @@ from skmanifold.tuning.curves import TuningCurves
 
 # A line of nodes is cheap, so it is refined until the posterior is this wide, up to a limit.
 COMFORTABLE, MOST_DOUBLINGS = 0.6, 3
+# Past this many nodes times units, Gaussian inference is the cheaper way to be finer.
+MOST_CELLS = 2**21
 MEASURED_ROWS = 50
 # As a start for Gaussian inference, a node stands for labels within this many spacings of it,
 # root mean square. A likelihood much thinner than a cell would otherwise fall between the nodes.
@@ -64,7 +66,9 @@ class Resolution(NamedTuple):
     def nodes_needed(self, walk: Walk) -> int:
         """How many nodes a walk in one dimension should have."""
         doublings = np.ceil(np.log2(COMFORTABLE / self._width(walk, 1)))
-        return len(walk.grid.nodes) * 2 ** int(np.clip(doublings, 0, MOST_DOUBLINGS))
+        n_nodes = len(walk.grid.nodes)
+        doublings = min(doublings, np.log2(MOST_CELLS / (n_nodes * self.slopes.shape[1])))
+        return n_nodes * 2 ** int(np.clip(doublings, 0, MOST_DOUBLINGS))
 
     def span(self, step_variance: np.ndarray, most: int) -> int:
         """How many of these bins make an ordinary one: 1, unless they are very short."""

@@ -23,16 +23,24 @@ class StateLikelihood:
 
     def __init__(self, emission: Emission, states: Places, like: Tensor) -> None:
         self.emission, self.like = emission.settled(states), like
+        n_states = len(states.points)
+        parts = list(blocks(n_states, states.moments(emission.plain.curves).mean.shape[1]))
+        # What all states share cancels in the posterior, and would cost float32 its digits.
+        sample = self._joined(states.part(slice(None, None, len(parts))))
+        self._shared = sample.mean(dim=0)
+        self.weights = like.new_empty((n_states, len(self._shared)))
+        for rows in parts:
+            joined = self._joined(states.part(rows)) if len(parts) > 1 else sample
+            self.weights[rows] = joined.sub_(self._shared).div_(math.log(2))
+
+    def _joined(self, states: Places) -> Tensor:
         parts = [term.weights(states) for term in self.emission.terms]
         constant = states.points.new_zeros(len(states.points))
         for part in parts:
             constant += part.constant
         linear = [block for part in parts for block in part.linear]
         rare = [block for part in parts for block in part.rare]
-        weights = torch.cat([*linear, constant[:, None], *rare], dim=1)
-        # What all states share cancels in the posterior, and would cost float32 its digits.
-        self._shared = weights.mean(dim=0)
-        self.weights = weights.sub_(self._shared).div_(math.log(2)).to(like.dtype)
+        return torch.cat([*linear, constant[:, None], *rare], dim=1)
 
     def features(self, bins: Bins, like: Tensor | None = None) -> Tensor:
         """(rows, features), to go with `weights`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from copy import copy
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -41,13 +42,27 @@ class Places:
     """Points in the kernel's coordinates. Terms that share tuning curves read them only once."""
 
     def __init__(self, points: Tensor) -> None:
-        self.points = points
+        self.points = self._all = points
+        self.rows = slice(None)
         self._read: dict[int, tuple[Curves, Moments]] = {}
+        self._expected: dict[int, tuple[Curves, Tensor]] = {}
+
+    def part(self, rows: slice) -> Places:
+        """Some `rows` of them, which share what has been read."""
+        part = copy(self)
+        part.points, part.rows = self._all[rows], rows
+        return part
+
+    def expected(self, curves: Curves) -> Tensor:
+        if id(curves) not in self._expected:
+            self._expected[id(curves)] = curves, curves.expected(self._all)
+        return self._expected[id(curves)][1][self.rows]
 
     def moments(self, curves: Curves) -> Moments:
         if id(curves) not in self._read:
-            self._read[id(curves)] = curves, curves.moments(self.points)
-        return self._read[id(curves)][1]
+            self._read[id(curves)] = curves, curves.moments(self._all)
+        mean, variance = self._read[id(curves)][1]
+        return Moments(mean[self.rows], variance[self.rows] if len(variance) > 1 else variance)
 
 
 class Weights(NamedTuple):

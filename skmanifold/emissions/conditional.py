@@ -35,4 +35,4 @@ class Conditional(Term):
         return [torch.cat([inputs, 1 + 0 * inputs[:, :1]], dim=1)]  # all NaN in a missing row
 
     def weights(self, states: Places) -> Weights:
-        return Weights([states.points.new_tensor(self.learned)])
+        return Weights([states.points.new_tensor(self.learned[states.rows])])

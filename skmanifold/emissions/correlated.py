@@ -41,7 +41,7 @@ class Correlated(Term):
         return self.innovation @ self.whitening
 
     def _means(self, places: Places) -> Tensor:
-        return self.curves.expected(places.points) @ tensor(self.whitening, places.points)
+        return places.expected(self.curves) @ tensor(self.whitening, places.points)
 
     def features(self, bins: Bins, like: Tensor) -> list[Tensor]:
         assert bins.scores is not None

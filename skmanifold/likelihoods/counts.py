@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 from torch import Tensor
 
 from skmanifold.likelihoods.base import Likelihood, Moments, log_of
+from skmanifold.rows import blocks
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,9 @@ class Counts(Likelihood):
         return activity * (log_of(activity) - 1)
 
     def doubting(self, moments: Moments) -> Self:
-        excess = moments.variance / self.variance(moments.mean)
-        return replace(self, widened=bool(excess.mean(dim=-1).max() > self.negligible))
+        mean, variance = moments
+        excess = (variance[rows] / self.variance(mean[rows]) for rows in blocks(*mean.shape))
+        return replace(self, widened=any(e.mean(dim=-1).max() > self.negligible for e in excess))
 
     def statistics(self, activity: Tensor) -> list[Tensor]:
         return self._statistics(activity) + ([self._saturated(activity)] if self.widened else [])

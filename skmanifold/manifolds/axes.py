@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from skmanifold.manifolds.geometry import Geometry
 from skmanifold.neighbours import nearest
 from skmanifold.persistence.plain import saved_as
+from skmanifold.rows import blocks
 
 
 @saved_as("axis")
@@ -40,28 +40,32 @@ class Axis:
         centres = self.manifold.embed(self.nodes)
         return nearest(self.manifold.embed(points), centres)[0][:, 0]
 
-    def _squared_spacings(self) -> np.ndarray:
-        return self.manifold.squared_distances(self.nodes, self.nodes) / self.spacing**2
+    def _squared_spacings(self, rows: slice) -> np.ndarray:
+        """From these nodes to all. In spacings, float32 holds labels of any magnitude."""
+        return self.manifold.squared_distances(self.nodes[rows], self.nodes) / self.spacing**2
 
     def diffusion(self, variance: float) -> np.ndarray:
         """The transition matrix of a Gaussian step with this variance in each dimension."""
-        # In spacings, so that float32 holds labels of any magnitude.
-        squared, variance = self._squared_spacings().astype(np.float32), variance / self.spacing**2
-        np.fill_diagonal(squared, 0)
+        n, variance = len(self.nodes), variance / self.spacing**2
         # Sampled at the nodes, a step much finer than their spacing would never leave its node.
         # Take the narrowest step that the nodes can show, and make it just that much rarer.
         width = max(variance, 0.3)
         # On a curved manifold, a long step ends in less room than its tangent had.
         crowding = -float(self.manifold.log_jacobian(np.eye(self.dimension)[0]))
-        exponent = squared * np.float32(max(0.5 / width - crowding * self.spacing**2, 0))
+        rate = np.float32(max(0.5 / width - crowding * self.spacing**2, 0))
         cutoff = self.cutoff if variance == width else self.narrow_cutoff
-        matrix = np.exp(-np.minimum(exponent, 2 * self.cutoff)) * (exponent < cutoff)
-        matrix /= matrix.sum(axis=1, keepdims=True)
+        matrix, shown = np.empty((n, n), dtype=np.float32), np.empty(n)
+        for rows in blocks(n, n, 2**16):
+            squared, part = self._squared_spacings(rows).astype(np.float32), matrix[rows]
+            np.fill_diagonal(squared[:, rows], 0)
+            exponent = squared * rate
+            np.multiply(np.exp(-np.minimum(exponent, 2 * self.cutoff)), exponent < cutoff, out=part)
+            part /= part.sum(axis=1, keepdims=True)
+            shown[rows] = np.einsum("ij,ij->i", part, squared)
         if variance < width:
-            shown = float(np.median(np.einsum("ij,ij->i", matrix, squared))) / self.dimension
-            rate = variance / max(shown, variance, 1e-300)
-            matrix *= rate
-            matrix[np.diag_indices(len(matrix))] += 1 - rate
+            share = variance / max(float(np.median(shown)) / self.dimension, variance, 1e-300)
+            matrix *= share
+            matrix[np.diag_indices(n)] += 1 - share
         return matrix
 
     def blur(self, variance: float) -> np.ndarray:
@@ -81,22 +85,34 @@ class Ticks(Axis):
         offsets = self.manifold.log(self.nodes[0] + middle * self.spacing, points)[:, 0]
         return np.rint(offsets / self.spacing + middle).clip(0, 2 * middle).astype(int)
 
-    def _squared_spacings(self) -> np.ndarray:
-        return linalg.toeplitz(
-            (self.manifold.log(self.nodes[0], self.nodes)[:, 0] / self.spacing) ** 2
-        )
+    def _offsets(self, rows: slice) -> np.ndarray:
+        """From these nodes to all, in spacings."""
+        return self.manifold.log(self.nodes[rows, None], self.nodes)[..., 0] / self.spacing
+
+    @cached_property
+    def _toeplitz(self) -> np.ndarray:
+        """All squared spacings, as a view of those from the first node."""
+        first = self._offsets(slice(1))[0] ** 2
+        return np.lib.stride_tricks.sliding_window_view(np.r_[first[:0:-1], first], len(first))[
+            ::-1
+        ]
+
+    def _squared_spacings(self, rows: slice) -> np.ndarray:
+        return self._toeplitz[rows]
 
     def blur(self, variance: float) -> np.ndarray:
         matrix = self.diffusion(variance)
-        if not self.manifold.bounded(1)[0]:
-            return matrix
-        offsets = self.manifold.log(self.nodes[:, None], self.nodes)[..., 0] / self.spacing
-        for _ in range(self.tilts):  # Newton's steps of exponential tilting
-            drift = (matrix * offsets).sum(axis=1, keepdims=True)
-            spread = (matrix * (offsets - drift) ** 2).sum(axis=1, keepdims=True) + 1e-3
-            matrix = matrix * np.exp(np.clip(-drift / spread * offsets, -30, 30))
-            matrix /= matrix.sum(axis=1, keepdims=True)
-        return matrix * (matrix > 1e-9)
+        for rows in blocks(len(matrix), len(matrix), 2**16) if self.manifold.bounded(1)[0] else ():
+            part, offsets = matrix[rows], self._offsets(rows)
+            for _ in range(self.tilts):  # Newton's steps of exponential tilting
+                drift = (part * offsets).sum(axis=1, keepdims=True)
+                if np.abs(drift).max() < 1e-4:  # as it is, far from any wall
+                    break
+                spread = (part * (offsets - drift) ** 2).sum(axis=1, keepdims=True) + 1e-3
+                part = part * np.exp(np.clip(-drift / spread * offsets, -30, 30))
+                part /= part.sum(axis=1, keepdims=True)
+            matrix[rows] = part * (part > 1e-9)
+        return matrix
 
 
 @saved_as("scatter")
@@ -118,10 +134,12 @@ class Scatter(Axis):
         embed = self.manifold.embed
         return nearest(embed(points) / self.size, embed(self.nodes) / self.size)[0][:, 0]
 
-    def _squared_spacings(self) -> np.ndarray:
+    def _squared_spacings(self, rows: slice) -> np.ndarray:
         if np.ptp(self.scale) == 0:
-            return super()._squared_spacings()
-        return ((self.manifold.log(self.nodes[:, None], self.nodes) / self.sides) ** 2).sum(axis=2)
+            return super()._squared_spacings(rows)
+        return ((self.manifold.log(self.nodes[rows, None], self.nodes) / self.sides) ** 2).sum(
+            axis=2
+        )
 
 
 def share_nodes(extents: np.ndarray, n_nodes: int) -> list[int]:

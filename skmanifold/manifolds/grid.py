@@ -21,9 +21,9 @@ from skmanifold.rows import spread
 DEFAULT_NODES = {1: 120, 2: 1600, 3: 1500, 4: 4096}
 #: In more dimensions, nodes are spread over the training labels alone.
 SCATTERED_NODES = 1000
-MAX_NODES = 250_000
+MAX_NODES = 16_384
 #: A transition is square in the nodes of one axis.
-MAX_AXIS_NODES = 10_000
+MAX_AXIS_NODES = 4_096
 
 #: Matrices whose product is one linear map.
 Factors = list[sparse.csr_array | np.ndarray]

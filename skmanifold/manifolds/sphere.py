@@ -69,11 +69,18 @@ class Sphere(Manifold):
         normal[..., self._pole] += np.copysign(1, base[..., self._pole])
         return vectors - normal * (2 * dot(normal, vectors) / dot(normal, normal))
 
+    @property
+    def _across(self) -> slice:
+        """The columns other than the pole's, which is the first or the last."""
+        return slice(None, -1) if self._pole else slice(1, None)
+
     def _ambient(self, base: np.ndarray, tangent: np.ndarray) -> np.ndarray:
-        return self._reflect(base, np.insert(tangent, self._pole % base.shape[-1], 0, axis=-1))
+        vectors = np.zeros((*tangent.shape[:-1], base.shape[-1]))
+        vectors[..., self._across] = tangent
+        return self._reflect(base, vectors)
 
     def _coordinates(self, base: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        return np.delete(self._reflect(base, vectors), self._pole, axis=-1)
+        return self._reflect(base, vectors)[..., self._across]
 
     def exp(self, base: np.ndarray, tangent: np.ndarray) -> np.ndarray:
         angle = np.sqrt(dot(tangent, tangent))

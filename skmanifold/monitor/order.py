@@ -51,12 +51,13 @@ class Order(NamedTuple):
             return order
         return order._replace(roughness=order._measure(activity[later - 1], activity[later]))
 
+    def _project(self, activity: np.ndarray) -> np.ndarray:
+        used = self.projection.any(axis=1)
+        values = np.sqrt(activity[:, used]) if self.root else activity[:, used]
+        return np.nan_to_num(values - self.centre[used]) @ self.projection[used]
+
     def _measure(self, earlier: np.ndarray, later: np.ndarray) -> tuple[float, float]:
-        values = np.stack([earlier, later])
-        values = (
-            np.nan_to_num((np.sqrt(values) if self.root else values) - self.centre)
-            @ self.projection
-        )
+        values = np.stack([self._project(earlier), self._project(later)])
         change = float(((values[1] - values[0]) ** 2).mean())
         return change, change / (float(values.var(axis=(0, 1)).mean()) or 1.0)
 

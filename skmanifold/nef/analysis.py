@@ -12,11 +12,11 @@ from scipy import linalg
 from sklearn.utils import check_array
 
 from skmanifold.inputs.labels import read_function
-from skmanifold.nef.given import GivenCurves
+from skmanifold.nef.counting.given import GivenCurves
+from skmanifold.nef.counting.search import populations_for
+from skmanifold.nef.counting.simulation import Outcome, Simulation
 from skmanifold.nef.law import ORDER, SIZES
 from skmanifold.nef.population import MAX_NEURONS, Neurons, evaluate
-from skmanifold.nef.search import populations_for
-from skmanifold.nef.simulation import Outcome, Simulation
 from skmanifold.nef.spikes import Spikes
 from skmanifold.options import check_flag, check_number, check_seed
 

@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 from skmanifold.inputs.activity import read_activity
 from skmanifold.inputs.labels import read_function
 from skmanifold.nef.analysis import legendre_error_table, scale_to_radius, simulate
+from skmanifold.nef.counting.legendre import design, fit_series
+from skmanifold.nef.counting.simulation import MOST_POINTS, Simulation
+from skmanifold.nef.counting.sizing import Count, count_designed, count_drawn
 from skmanifold.nef.design import MAX_DESIGNED
 from skmanifold.nef.law import Law, fit_law
-from skmanifold.nef.legendre import design, fit_series
 from skmanifold.nef.population import MAX_NEURONS, Neurons, Population, evaluate
 from skmanifold.nef.regressor import NEFRegressor
-from skmanifold.nef.simulation import MOST_POINTS, Simulation
-from skmanifold.nef.sizing import Count, count_designed, count_drawn
 from skmanifold.nef.spikes import Spikes
 from skmanifold.options import check_flag, check_number, check_option
 from skmanifold.persistence import VersionedEstimator, all_or_nothing

@@ -141,6 +141,7 @@ REFINEMENT = _tagged(
     full_rounds=3,
     damping=0.6,
     rough=(12, 0.1),
+    unsettled=0.0,
 )
 
 

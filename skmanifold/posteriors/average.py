@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skmanifold.backend import Backend
 from skmanifold.inference.grid.paths import follow
 from skmanifold.inference.grid.smoother import Segment
 from skmanifold.inference.grid.transition import MatrixProduct, transposed
@@ -29,6 +30,10 @@ class Averaged(Kept):
     @property
     def n_rows(self) -> int:
         return self.members[0].n_rows
+
+    @property
+    def backend(self) -> Backend:
+        return self.members[0].backend
 
     def run(self) -> Iterator[Segment]:
         # Members cut a recording at different rows, so each has some that wait for the others.

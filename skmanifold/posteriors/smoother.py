@@ -21,9 +21,6 @@ from skmanifold.inference.grid.transition import Moves
 from skmanifold.persistence.plain import TRANSIENT, saved_as
 from skmanifold.priors import Dynamics
 
-#: Weights of up to this many rows times states are kept, and more are worked out anew each time.
-KEPT_CELLS = 2**23
-
 
 @saved_as("smoother")
 @dataclass(frozen=True)
@@ -41,7 +38,11 @@ class Smoother:
 
     @cached_property
     def likelihood(self) -> StateLikelihood:
-        return StateLikelihood(self.emission, self.states, self.backend.like)
+        def make() -> tuple[object, StateLikelihood]:  # which keeps the ids in use
+            owners = self.emission, self.dynamics
+            return owners, StateLikelihood(self.emission, self.states, self.backend.like)
+
+        return self.backend.latest.once((id(self.emission), id(self.dynamics)), make)[1]
 
     @cached_property
     def moves(self) -> Moves:
@@ -59,6 +60,10 @@ class Kept(ABC):
     @property
     @abstractmethod
     def n_rows(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def backend(self) -> Backend: ...
 
     @abstractmethod
     def run(self) -> Iterator[Segment]:
@@ -78,7 +83,7 @@ class Kept(ABC):
         with own_settings():
             found: list[Segment] = []
             for segment in self._kept or self.run():
-                found += [segment] * (self.n_rows * len(segment.posterior) <= KEPT_CELLS)
+                found += [segment] * (self.n_rows * len(segment.posterior) <= self.backend.kept)
                 yield segment
             self._kept[:] = found
 
@@ -96,6 +101,10 @@ class Smoothed(Kept):
     @property
     def n_rows(self) -> int:
         return len(self.steps)
+
+    @property
+    def backend(self) -> Backend:
+        return self.smoother.backend
 
     @property
     def _observed(self) -> LogLikelihood:

@@ -14,6 +14,7 @@ from skmanifold.backend import tensor
 from skmanifold.likelihoods import Moments
 from skmanifold.memo import Memo
 from skmanifold.persistence.plain import saved_as
+from skmanifold.rows import blocks
 from skmanifold.tuning.kernels import Kernel
 
 
@@ -151,6 +152,15 @@ class TuningCurves:
         Points may also be (rows, nearby, coordinates). The nearby points of a row then share the
         GP's variance at the first of them, which saves most of the work.
         """
+        parts = list(blocks(len(points), len(self.level), 2**20))
+        if len(parts) <= 1 or points.ndim == 3:
+            return self._moments(points)
+        found = points.new_empty((2, len(points), len(self.level)))
+        for rows in parts:
+            found[0, rows], found[1, rows] = self._moments(points[rows])
+        return Moments(*found)
+
+    def _moments(self, points: Tensor) -> Moments:
         mean = self._mean(points, crosses := self._crosses(points))
         variance = self._variance(points if points.ndim == 3 else points[:, None], crosses)[0]
         variance = variance[:, None] if points.ndim == 3 else variance

@@ -1,6 +1,7 @@
 import pickle
 import warnings
 from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -118,6 +119,22 @@ def test_a_few_labels_move_the_frame(prior, drifted):
     X, turned = days[drifted], (y + 0.6) % (2 * np.pi)
     few = np.where(np.arange(2000) % 20 == 0, turned[EARLY], np.nan)
     assert error(deepcopy(first).partial_fit(X[EARLY], few), X, turned) < 0.2
+
+
+def test_labels_warp_the_frame_where_no_turn_would_do():
+    first, _, X, y = two_days("circle", "poisson", "empirical")
+    warped = (y + 0.25 * np.sin(3 * y)) % (2 * np.pi)
+    few = np.where(np.arange(2000) % 8 == 0, warped[EARLY], np.nan)
+    plain, adapted = (deepcopy(first).partial_fit(X[EARLY], labels) for labels in (None, few))
+    assert error(adapted, X, warped) < 0.8 * error(plain, X, warped)
+
+
+def test_every_chain_of_an_average_adapts():
+    first, _, X, y = two_days("circle", "poisson", "empirical")
+    adapted = deepcopy(first).partial_fit(X[EARLY])
+    best, (*_, last) = error(adapted, X, y), adapted._fitted.companions
+    adapted._fitted = replace(adapted._fitted, model=last, companions=())
+    assert error(adapted, X, y) < 1.15 * best
 
 
 def test_labels_rescue_a_population_that_has_wholly_remapped():

@@ -10,6 +10,7 @@ from skmanifold.backend import Backend
 from skmanifold.datasets import make_population
 from skmanifold.decoder.fitting import builder
 from skmanifold.decoder.fitting.conditional import Trainer
+from skmanifold.decoder.fitting.relabelling import StateLabels
 from skmanifold.priors import Empirical
 
 ROWS = np.arange(300)
@@ -61,14 +62,14 @@ def test_each_step_climbs_it(trainer):
 
 
 def test_moving_the_labels_lowers_the_error(trainer):
-    batch = trainer.decode(ROWS)
+    decoded = trainer.decode(ROWS).decoded
+    moving = StateLabels(trainer.smoother.dynamics, trainer.training, trainer.like)
 
     def error():
-        decoded = ((trainer.labels + trainer.shift) @ batch.decoded).numpy().T
-        return np.linalg.norm(decoded - trainer.targets, axis=1).mean()
+        return ((moving.labels + moving.shift) @ decoded - moving.targets).norm(dim=0).mean()
 
     before = error()
-    trainer.move_labels(batch)
+    moving.step(ROWS, decoded)
     assert error() < 0.95 * before
 
 

@@ -130,6 +130,11 @@ def test_a_generator_is_a_seed(ring):
     assert not np.array_equal(answer(1), answer(2))
 
 
+def test_the_seed_sways_no_choice(ring):
+    fits = (ManifoldGPDecoder("circle", random_state=s).fit(*ring[:2]) for s in (1, 2))
+    assert_array_equal(*([each["error"] for each in fit.candidates_] for fit in fits))
+
+
 @pytest.mark.parametrize("manifold", ["circle", "euclidean"])
 def test_out_of_fold_probabilities_name_their_cause(ring, manifold):
     with pytest.raises(ValueError, match="cross_val_predict"):

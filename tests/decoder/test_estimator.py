@@ -200,8 +200,8 @@ def test_a_prior_at_decode_time_equals_a_refit(ring):
         ({"prior": "empirical", "inference": "gaussian"}, "states are discrete"),
         ({"lag": -1}, "lag must be an integer of at least 0 and at most 64"),
         ({"inference": "exact"}, "inference must be one of"),
-        ({"n_nodes": 10**9}, "n_nodes must be an integer of at least 2 and at most 250,000"),
-        ({"n_nodes": 20_000}, "limit is 10,000"),
+        ({"n_nodes": 10**9}, "n_nodes must be an integer of at least 2 and at most 16,384"),
+        ({"n_nodes": 5000}, "limit is 4,096"),
         ({"n_inducing": 0.5}, "n_inducing must be an integer"),
         ({"calibrate": "yes"}, "calibrate must be True or False"),
         ({"prior": "uniform", "conditional_steps": 5}, "needs prior="),
@@ -214,6 +214,11 @@ def test_a_prior_at_decode_time_equals_a_refit(ring):
 def test_bad_parameters_are_named(ring, parameters, message):
     with pytest.raises(ValueError, match=message):
         ManifoldGPDecoder("circle").set_params(**parameters).fit(*ring[:2])
+
+
+def test_too_many_units_are_refused():
+    with pytest.raises(ValueError, match="20,001 units, and the limit is 20,000"):
+        ManifoldGPDecoder().fit(np.eye(10, 20_001), np.arange(10))
 
 
 def test_an_interrupted_fit_leaves_the_estimator_as_it_was(ring, monkeypatch):

@@ -5,10 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal
 
-from skmanifold import ManifoldGPDecoder
+from skmanifold import ManifoldGPDecoder, rows
 from skmanifold.datasets import make_population
+from skmanifold.decoder.fitting import relabelling
+from skmanifold.emissions import at_states
 from skmanifold.metrics import mean_geodesic_error
 from skmanifold.priors import Empirical
+from skmanifold.tuning import curves
 
 PLAIN = {"tempering": 1, "correlated_noise": 0, "conditional_steps": 0, "calibrate": False}
 
@@ -63,6 +66,15 @@ def test_a_slow_state_follows_what_the_labels_do_not_explain():
     )
 
 
+def test_moved_labels_undo_the_pull_away_from_the_walls(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.sign(np.sin(rng.uniform(0.1, 0.7, 5000).cumsum())) + rng.normal(0, 0.05, 5000)
+    X = rng.poisson(0.5 * np.exp(np.outer(y, rng.normal(0, 0.5, 10))))
+    moved = error(X, y, prior=Empirical(0.2, 0, 100))
+    monkeypatch.setattr(relabelling, "N_STEPS", 0)
+    assert moved < 0.98 * error(X, y, prior=Empirical(0.2, 0, 100))
+
+
 def test_the_slip_covers_an_arc_where_the_curves_are_wrong_in_every_bin():
     found = []
     for seed in range(12):
@@ -71,6 +83,20 @@ def test_the_slip_covers_an_arc_where_the_curves_are_wrong_in_every_bin():
         decoder = ManifoldGPDecoder("circle", prior="brownian").fit(X[seen], y[seen], times=seen)
         found.append(decoder.predict_posterior(X[4000:]).covers(y[4000:])[y[4000:] < 2].mean())
     assert min(found) > 0.8
+
+
+@pytest.mark.parametrize("prior", ["brownian", Empirical(0.3, 0, 40)], ids=str)
+def test_weights_worked_out_in_blocks_are_the_same(ring, monkeypatch, prior):
+    settings = {"correlated_noise": 0.5, "conditional_steps": 2 * (prior != "brownian")}
+    decoder = ManifoldGPDecoder("circle", prior=prior, **{**PLAIN, **settings}).fit(*ring[:2])
+    X = np.where(np.eye(30, 40), np.nan, ring[2][:30])
+    whole = decoder.predict_posterior(X, np.arange(30))
+    expected = whole.proba(), whole.elbo
+    for module in (at_states, curves):
+        monkeypatch.setattr(module, "blocks", lambda n, *_: rows.blocks(n, 1, 7))
+    parted = decoder.predict_posterior(X, np.arange(30))
+    assert_allclose(parted.proba(), expected[0], atol=1e-9)
+    assert parted.elbo == pytest.approx(expected[1])
 
 
 def test_of_very_many_units_the_best_tuned_share_their_noise():

@@ -50,7 +50,7 @@ def test_counts_within_epochs_equal_pynapples(spikes):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [((20, [[0, 0.2]]), "unit of the times"), ((0.02, [[1, 0]]), "end after")],
+    [((20, [[0, 0.2]]), "times in one unit"), ((0.02, [[1, 0]]), "end after")],
 )
 def test_bins_that_cannot_be_are_refused(spikes, arguments, message):
     with pytest.raises(ValueError, match=message):

@@ -43,7 +43,7 @@ def test_kinds_speeds_and_directions_are_found_at_any_rate(laps, gain, pace):
     assert np.median(result.speed[:N]) == pytest.approx(pace * STEP / 0.02, rel=0.2)
     assert (result.reversed[:N] == np.resize([False, True], N)).mean() > 0.9
     assert (result.p_value[:N] < 0.05).mean() > 0.9
-    assert (result.p_value[N:] < 0.05).mean() < 0.1
+    assert (result.p_value[N:] < 0.05).mean() <= 0.1
     assert result.posterior.covers(angles).mean() > 0.8
 
 

@@ -15,6 +15,7 @@ from skmanifold.decoder.fitted import Fitted, Renewal
 from skmanifold.decoder.fitting.norms import measure_norms
 from skmanifold.decoder.fitting.plain import rate_table
 from skmanifold.decoder.methods.base import Model, Run
+from skmanifold.decoder.methods.nodes import decode
 from skmanifold.emissions.base import Bins, Places
 from skmanifold.emissions.emission import Emission
 from skmanifold.emissions.history import History
@@ -45,10 +46,10 @@ class Adapted(NamedTuple):
 class Adaptation:
     """`labels` has one for each of the newer rows, which is NaN where it is not known."""
 
-    def __init__(self, drift: Drift, labels: np.ndarray) -> None:
+    def __init__(self, drift: Drift, labels: np.ndarray, start: Sites | None = None) -> None:
         self.drift, self.fitted, self.newer, self.labels = drift, drift.fitted, drift.newer, labels
         self.grid, self.weights = drift.fitted.motion.grid, np.ones(len(labels))
-        self.state = Readapted(drift)
+        self.state = Readapted(drift, start)
         self.on_nodes = drift.at_nodes(self.state.sites)
         self.frame = Frame.fit(self.fitted.motion, self.on_nodes.shares, labels)
 
@@ -60,7 +61,7 @@ class Adaptation:
     @cached_property
     def _framed(self) -> tuple[Sites, Bases]:
         """The nodes that were visited, where the labels' frame now has them."""
-        kernel, labels = self.fitted.curves.kernel, self.frame(self.grid.nodes[self._visits > 0])
+        kernel, labels = self.fitted.curves.kernel, self.frame.nodes[self._visits > 0]
         sites = merge(kernel.coordinates(self.grid.manifold.embed(labels)), self.grid.dimension)
         device, inducing = self.drift.backend.like.device, self.fitted.curves.inducing
         return sites, Bases(kernel, sites.points, self.grid.dimension, None, device, inducing)
@@ -111,9 +112,10 @@ class Adaptation:
         }
         dynamics = self.frame.applied_to(fitted.model.dynamics)
         model = Model(emission, dynamics, inferences[fitted.model.inference.name])
-        model, renewal, error = self._calibrated(model)
+        companions = tuple(map(self._companion, fitted.companions))
+        model, renewal, error = self._calibrated(model, companions)
         parts = on_labels, fitted.motion, resolution, inferences, fitted.reserve, fitted.resampling
-        fitted = Fitted(model, fitted.lag, *parts, renewal)
+        fitted = Fitted(model, fitted.lag, *parts, renewal, companions)
 
         places = self.drift.states.points.new_tensor(self.curves.inducing)
         table, places = rate_table(self.curves, places, self.on_nodes, self.weights)
@@ -126,18 +128,29 @@ class Adaptation:
         unseen = Unseen.fit(self.curves, places, table.rates, on_labels.plain.likelihood)
         return Adapted(fitted, norms, unseen, error)
 
-    def _calibrated(self, model: Model) -> tuple[Model, Renewal, float]:
+    def _companion(self, model: Model) -> Model:
+        drift, start = self.drift.of_companion(model, self.state.sites)
+        other = Adaptation(drift, self.labels, start)
+        dynamics = other.frame.applied_to(model.dynamics)
+        return replace(model, emission=other.state.emission, dynamics=dynamics)
+
+    def _calibrated(
+        self, model: Model, companions: tuple[Model, ...]
+    ) -> tuple[Model, Renewal, float]:
         """With regions that allow for what is now unknown, or that the labels bear out."""
         known, lag, backend = ~np.isnan(self.labels[:, 0]), self.fitted.lag, self.drift.backend
         pool = np.flatnonzero(known | ~known.any())
         rows = pool[runs_of(self.newer.steps[pool], CHECKED_ROWS * known.any() or 600, 4)[0]]
         steps = steps_of(rows, self.newer.steps)
-        bins = model.emission.read(Bins(self.newer.activity), self.newer.steps, lag).take(rows)
         fitted, labels = self.fitted, self.labels[rows]
         first = fitted.renewal or Renewal(
             fitted.inferences, fitted.model.calibration, 0, np.zeros(1)
         )
-        found = replace(model, calibration=first.calibration).smooth(bins, steps, lag, backend)
+        chains = [
+            (each, each.emission.read(Bins(self.newer.activity), self.newer.steps, lag).take(rows))
+            for each in (replace(model, calibration=first.calibration), *companions)
+        ]
+        found = decode(chains, steps, lag, backend)
         error = float(self.grid.manifold.distance(found.mean, labels).mean()) if known.any() else 0
         share = max(first.share, SLIDE * min(1.0, self.drift.settled.reshaped / RESHAPED))
         spread = np.einsum("nii->i", found.covariance(np.arange(0, len(rows), 10))) * 10 / len(rows)
@@ -148,6 +161,6 @@ class Adaptation:
             and fitted.reserve
             and are_wide(fitted.motion, labels)
         ):
-            run = Run(model, bins, steps, labels, np.arange(len(rows)))
+            run = Run(model, chains[0][1], steps, labels, np.arange(len(rows)), tuple(chains[1:]))
             calibration = model.inference.calibrate([run], lag, backend)
         return replace(model, calibration=calibration), renewal, error

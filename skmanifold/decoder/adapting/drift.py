@@ -15,11 +15,12 @@ from skmanifold.decoder.adapting.newer import Newer
 from skmanifold.decoder.adapting.retuning import Change, Scaling, as_rates, directions, halves
 from skmanifold.decoder.expectation import expect
 from skmanifold.decoder.fitted import Fitted
-from skmanifold.decoder.fitting.steering import ROUGH
+from skmanifold.decoder.methods.base import Model
 from skmanifold.emissions.base import Bins, Places
 from skmanifold.emissions.correlated import Correlated
 from skmanifold.emissions.emission import Emission
 from skmanifold.emissions.independent import Independent
+from skmanifold.neighbours import membership, nearest
 from skmanifold.posteriors.smoother import Smoother
 from skmanifold.rows import picked, runs_of
 from skmanifold.tuning.basis import Bases
@@ -43,6 +44,10 @@ CHANCE = 25.0
 SETTLING_ROUNDS = 3
 # The inducing points of the smooth part of a change.
 INDUCING = 200
+# Scans need agree only this well, as their rows are pooled.
+ROUGH = 0.05
+# A state's rows are shared among this many states of another chain.
+ALIKE = 2
 
 
 class Findings(NamedTuple):
@@ -198,6 +203,24 @@ class Drift:
             found = self.examine(found.scaling, trusted := self.trusted(found))
             best = max(best, found, key=Findings.total)
         return best
+
+    def of_companion(self, model: Model, sites: Sites) -> tuple[Drift, Sites]:
+        """For another chain, with the same findings and these rows at the states most like them."""
+        other = Drift(replace(self.fitted, model=model), self.newer, self.backend.device)
+        other.settled = self.settled
+        own, theirs = (each._signatures(self.noise) for each in (self, other))
+        like = nearest(own, theirs, ALIKE)[0]
+        shares = sites.shares @ membership(like, np.full(like.shape, 1 / ALIKE), len(theirs))
+        return other, Sites(other.states.points.cpu().numpy(), shares, like[sites.nearest, 0])
+
+    def _signatures(self, noise: np.ndarray) -> np.ndarray:
+        """What all chains know of a state: its label and the old tuning, each at unit spread."""
+        grid = self.dynamics.grid
+        labels = grid.manifold.embed(grid.nodes) / grid.manifold.size(grid.nodes)
+        for factor in self.dynamics.to_nodes[::-1]:
+            labels = factor @ labels
+        parts = [part - self.visits @ part for part in (labels, self.known / np.sqrt(noise))]
+        return np.hstack([part / np.sqrt((self.visits @ part**2).sum() + 1e-300) for part in parts])
 
     def frame_gain(self, labels: np.ndarray) -> float:
         """The share of the old model's error on these labels that a new frame leaves."""

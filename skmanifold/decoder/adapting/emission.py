@@ -29,7 +29,7 @@ from skmanifold.tuning.curves import Curves, Tabulated
 from skmanifold.tuning.sites import Sites
 
 # More rounds let the model explain its own errors.
-ROUNDS = 2
+ROUNDS = 3
 # A curve that the other units bear out to this share keeps its shape, which came from real labels.
 STEADY = 0.75
 # What the units share is learned anew once this share of their tuning has changed shape, given this
@@ -43,9 +43,12 @@ MOST_MISSING = 0.5
 
 
 class Readapted:
-    """`curves` and `likelihood` are the latest, and `sites` where they put the rows."""
+    """`curves` and `likelihood` are the latest, and `sites` where they put the rows.
 
-    def __init__(self, drift: Drift) -> None:
+    From where another chain has put them, as its `start`, one round is enough.
+    """
+
+    def __init__(self, drift: Drift, start: Sites | None = None) -> None:
         findings = drift.settled
         self.drift, self.findings, self.activity = drift, findings, drift.newer.activity
         self.trusted = drift.trusted(findings)
@@ -60,8 +63,12 @@ class Readapted:
             and findings.reshaped > RESHAPED
             and len(self.activity) >= ROWS_PER_UNIT * n_units
         )
-        self.emission = self.assemble(self.tabulated(self.curves), self.old_terms)
-        for _ in range(ROUNDS):
+        if start is None:
+            self.emission = self.assemble(self.tabulated(self.curves), self.old_terms)
+        else:
+            self.sites = start
+            self._maximise()
+        for _ in range(ROUNDS if start is None else 1):
             self.sites = drift.expect(self._on_nodes(), self.activity, drift.newer.steps)
             self._maximise()
 

@@ -47,6 +47,10 @@ class Run(NamedTuple):
     scored: np.ndarray
     companions: tuple[tuple[Model, Bins], ...] = ()
 
+    @property
+    def chains(self) -> list[tuple[Model, Bins]]:
+        return [(self.model, self.bins), *self.companions]
+
 
 class Follower(ABC):
     """Inference one bin at a time."""
@@ -64,6 +68,8 @@ class Inference(ABC):
     """A way from a model and bins to a distribution for each."""
 
     name: ClassVar[str]
+    #: The lag at which the bound is found soonest.
+    quickest_lag: ClassVar[int | None] = None
 
     @abstractmethod
     def smooth(

@@ -36,6 +36,8 @@ class Refinement(NamedTuple):
     damping: float = 0.6
     #: The fewest rows of a chunk and the tolerance, in a filter that only chooses or calibrates.
     rough: tuple[int, float] = (12, 0.1)
+    #: A smoother that only does so may leave this share of the rows still moving.
+    unsettled: float = 0.03
 
 
 @saved_as("quadratic")

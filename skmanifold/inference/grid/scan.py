@@ -17,8 +17,9 @@ from skmanifold.inference.grid.transition import Move, Moves
 
 # A chain needs some tens of rows to forget its start, so shorter chunks are all rerun.
 MIN_LENGTH = 40
-# Nodes times chunks: enough to hide the cost of a call, and still inside a core's cache.
-BATCH_CELLS = {"cpu": 2**16, "cuda": 2**21}
+# Nodes times chunks: enough to hide the cost of a call, and still inside a core's cache. A power
+# of two would put every chunk on one cache line.
+BATCH_CELLS = {"cpu": 60_000, "cuda": 2**21}
 # A vector register holds this many chunks, which then cost no more than one.
 LANES = 16
 CHECK_EVERY = 4
@@ -39,7 +40,8 @@ def chunk(rows: Tensor, chunks: int, fill: float = 0.0) -> Tensor:
 
 def unchunk(chunked: Tensor, n_rows: int) -> Tensor:
     """(length, columns, chunks) to (columns, rows)."""
-    return chunked.permute(1, 2, 0).reshape(chunked.shape[1], -1)[:, :n_rows]
+    # As one matrix it is transposed in tiles, which is several times as fast as a permutation.
+    return chunked.flatten(1).T.contiguous().view(chunked.shape[1], -1)[:, :n_rows]
 
 
 def scan(

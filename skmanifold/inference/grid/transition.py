@@ -10,6 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from skmanifold.backend import tensor
 from skmanifold.manifolds.grid import Factors
 
 # A matrix with more of its entries filled than this is multiplied as a dense one.
@@ -35,33 +36,32 @@ class MatrixProduct:
     """The linear map v ↦ Aₙ ⋯ A₂ A₁ v, on tensors with one vector to a column."""
 
     def __init__(self, matrices: Factors, like: Tensor) -> None:
-        self._factors = _each_once(lambda matrix: self._convert(matrix, like), matrices)
-
-    @staticmethod
-    def _convert(matrix: sparse.csr_array | np.ndarray, like: Tensor) -> tuple[Tensor, ...]:
-        if isinstance(matrix, np.ndarray):
-            filled = np.flatnonzero(matrix != 0)  # quicker than scipy's conversion
-            if like.dtype == torch.float64 or len(filled) > DENSE_FILL * matrix.size:
-                return (like.new_tensor(matrix),)
-            values, columns = matrix.ravel()[filled], filled % matrix.shape[1]
-            starts = np.searchsorted(filled, np.arange(0, matrix.size, matrix.shape[1]))
-        else:
-            csr = sparse.csr_array(matrix)
-            values, columns, starts = csr.data, csr.indices, csr.indptr[:-1]
-        index = (torch.from_numpy(i.astype(np.int32)).to(like.device) for i in (columns, starts))
-        return like.new_tensor(values), *index
+        self._factors = _each_once(lambda matrix: _multiplier(matrix, like), matrices)
 
     def __call__(self, vectors: Tensor) -> Tensor:
-        for values, *index in self._factors:
-            if index:
-                # A bag of weighted rows is a CSR product, at three times torch.sparse's speed.
-                columns, starts = index
-                vectors = torch.nn.functional.embedding_bag(
-                    columns, vectors.contiguous(), starts, mode="sum", per_sample_weights=values
-                )
-            else:
-                vectors = values @ vectors
+        for multiply in self._factors:
+            vectors = multiply(vectors)
         return vectors
+
+
+def _multiplier(matrix: sparse.csr_array | np.ndarray, like: Tensor) -> Callable[[Tensor], Tensor]:
+    if isinstance(matrix, np.ndarray):
+        if np.count_nonzero(filled := matrix != 0) > DENSE_FILL * matrix.size:
+            return tensor(matrix, like).matmul
+        index = np.flatnonzero(filled)  # quicker than scipy's conversion
+        starts = np.searchsorted(index, np.arange(len(matrix) + 1) * matrix.shape[1])
+        matrix = sparse.csr_array((matrix[filled], index % matrix.shape[1], starts), matrix.shape)
+    csr = sparse.csr_array(matrix)
+    if like.is_cpu and like.dtype == torch.float64:  # for which torch has no fast kernel
+        csr = csr.astype(float)
+        return lambda vectors: torch.from_numpy(csr @ vectors.numpy())
+    values, bag = like.new_tensor(csr.data), torch.nn.functional.embedding_bag
+    columns, offsets = (
+        torch.from_numpy(index.astype(np.int32)).to(like.device)
+        for index in (csr.indices, csr.indptr[:-1])
+    )
+    # A bag of weighted rows is a CSR product, at three times torch.sparse's speed.
+    return lambda v: bag(columns, v.contiguous(), offsets, mode="sum", per_sample_weights=values)
 
 
 def transposed(factors: Factors) -> Factors:

@@ -45,7 +45,8 @@ class Empirical(Prior):
         The size of two slow components of the activity that the labels do not explain. By default
         it is chosen on held-out blocks of the training rows.
     n_states : int, optional
-        The default grows with the number of training rows.
+        The default grows with the number of training rows, and a decoder then averages two or
+        three chains. Given a number, it fits one.
     """
 
     learns_states: ClassVar[bool] = True

@@ -31,8 +31,6 @@ from skmanifold.rows import blocks
 # The smoother takes this many rows times dimensions at once, and this many rows more on each side,
 # which is far more than a path remembers.
 WINDOW, OVERLAP = 100_000, 1000
-# To choose or calibrate by, it may leave this share of the rows still moving.
-UNSETTLED = 0.03
 # The filter holds this many features of its rows at once.
 FILTERED_CELLS = 2**23
 
@@ -106,7 +104,7 @@ class Refiner:
         points, variance = self._guesses(Smoothed(self.start, recording, steps, None))
         (n, d), overlap = variance.shape, self.walk.temporal * OVERLAP
         covariance, site = np.empty((n, d, d)), Quadratic.zeros(n, d)
-        unsettled = UNSETTLED * bool(self.backend.rough)
+        unsettled = self.rule.unsettled * bool(self.backend.rough)
         for rows in self._shown(blocks(n, d, WINDOW), n):
             wide = slice(max(0, rows.start - overlap), min(n, rows.stop + overlap))
             solver = PathSolver(self.walk, np.concatenate([[np.inf], steps[wide][1:]]))

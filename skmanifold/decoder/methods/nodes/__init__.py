@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from skmanifold.decoder.methods.nodes.follower import NodeFollower
 from skmanifold.emissions.base import Recording
 from skmanifold.persistence.plain import saved_as
 from skmanifold.posteriors.average import Averaged
+from skmanifold.posteriors.base import Marginals
 from skmanifold.posteriors.calibration import Calibration, Slip
 from skmanifold.posteriors.nodes import NodeMarginals
 from skmanifold.posteriors.readout import Readout
@@ -32,6 +33,7 @@ class NodeInference(Inference):
     honesty: Honesty = field(default_factory=lambda: Honesty(widths=(-4.0, 6.0), tails=(0.0, 0.75)))
     blurs: Blurs = field(default_factory=Blurs)
     name: ClassVar[str] = "grid"
+    quickest_lag: ClassVar[int | None] = 0
 
     def smooth(
         self,
@@ -50,12 +52,7 @@ class NodeInference(Inference):
         return NodeFollower(smoother, Readout(model.dynamics, model.calibration, backend), lag, [])
 
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
-        decoded = [
-            average([(run.model, run.bins), *run.companions], run.steps, backend)
-            if run.companions
-            else self.smooth(run.model, run.bins, run.steps, lag, backend)
-            for run in runs
-        ]
+        decoded = [cast(NodeMarginals, decode(run.chains, run.steps, lag, backend)) for run in runs]
         found = self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0)
         dynamics = runs[0].model.dynamics
         return found._replace(slip=self.slip if dynamics.temporal and dynamics.on_nodes else None)
@@ -67,14 +64,17 @@ class NodeInference(Inference):
         return calibration._replace(blur=np.sqrt(blur**2 + variance))
 
 
-def average(
-    chains: Sequence[tuple[Model, Recording]], steps: np.ndarray, backend: Backend
-) -> NodeMarginals:
-    """The mean of these chains' posteriors given all rows, under the first one's calibration."""
+def decode(
+    chains: Sequence[tuple[Model, Recording]], steps: np.ndarray, lag: int | None, backend: Backend
+) -> Marginals:
+    """The posterior of one model, or the mean of several chains' under the first's calibration."""
+    (first, recording), *others = chains
+    if not others:
+        return first.smooth(recording, steps, lag, backend)
     members = [
-        Smoothed(Smoother(model.emission, model.dynamics, backend), recording, steps, None)
+        Smoothed(Smoother(model.emission, model.dynamics, backend), recording, steps, lag)
         for model, recording in chains
     ]
-    grid = (first := chains[0][0]).dynamics.grid
+    grid = first.dynamics.grid
     on_nodes = Walk(grid, np.full(len(grid.nodes), 1 / len(grid.nodes)))
     return NodeMarginals(Averaged(members), Readout(on_nodes, first.calibration, backend))

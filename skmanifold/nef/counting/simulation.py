@@ -15,7 +15,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import linalg
 
-from skmanifold.nef.given import GivenCurves
+from skmanifold.nef.counting.given import GivenCurves
 from skmanifold.nef.population import SILENT, Neurons, Population
 from skmanifold.nef.ridge import unit_noise
 from skmanifold.nef.spikes import Spikes

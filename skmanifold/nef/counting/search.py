@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from skmanifold.nef.simulation import Simulation
+from skmanifold.nef.counting.simulation import Simulation
 
 # A population's error varies by about 3 / √N of itself, so precision goes by the neurons drawn in
 # all. Each is (those neurons, the fewest populations, the most).

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skmanifold.nef.counting.search import find_count
+from skmanifold.nef.counting.simulation import Simulation
 from skmanifold.nef.design import MAX_DESIGNED, Designer
 from skmanifold.nef.population import Neurons, Population
-from skmanifold.nef.search import find_count
-from skmanifold.nef.simulation import Simulation
 
 # The lag hardly depends on the count, and is measured with between these numbers of neurons.
 LAG_NEURONS = 300, 1200

@@ -1,0 +1,1 @@
+"""The ways to a neuron count: by Legendre series, and by simulating populations."""
