@@ -21,6 +21,7 @@ SECTIONS = [
     "nef",
     "populations",
     "speed",
+    "paths",
     "scaling",
     "methods",
 ]

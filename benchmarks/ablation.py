@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from sklearn.base import clone
 
 from benchmarks.recordings import evaluate, peer_errors, title
 from benchmarks.report import table
 from skmanifold import ManifoldGPDecoder
+from skmanifold.decoder.fitting import relabelling
 
 WITHOUT: dict[str, dict[str, Any]] = {
     "chain": {"prior": "brownian", "conditional_steps": 0},
@@ -19,7 +21,6 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "tempering": {"tempering": 1},
     "correlated noise": {"correlated_noise": 0},
     "conditional training": {"conditional_steps": 0},
-    "both of those": {"correlated_noise": 0, "conditional_steps": 0},
 }
 
 
@@ -36,15 +37,18 @@ def settings(
     return {"calibrate": False, **{name: getattr(chosen, name) for name in names}}
 
 
+def _error(name: str, short: bool, decoders: list[ManifoldGPDecoder], changes: Any) -> float:
+    return evaluate(name, short, partial(settings, decoders, changes))[0].error
+
+
 def run() -> Iterator[str]:
     rows = []
     for name, short in peer_errors():
-        decoders = evaluate(name, short, lambda _: {"prior": "auto", "calibrate": False})[1]
-        full, *errors = (
-            evaluate(name, short, partial(settings, decoders, changes))[0].error
-            for changes in ({}, *WITHOUT.values())
-        )
-        rows.append(
-            [title(name, short), *(f"{e / full - 1:+.1%}" if e != full else "" for e in errors)]
-        )
-    yield table(["without", *WITHOUT], rows)
+        averaged, decoders = evaluate(name, short, lambda _: {"calibrate": False})
+        error = partial(_error, name, short, decoders)
+        full, *errors = map(error, ({}, *WITHOUT.values()))
+        with patch.object(relabelling, "STEP", 0):
+            errors.append(error({}))
+        changes = [full / averaged.error, *(each / full for each in errors)]
+        rows.append([title(name, short), *(f"{c - 1:+.1%}" * (abs(c - 1) > 1e-4) for c in changes)])
+    yield table(["without", "averaging", *WITHOUT, "moved labels"], rows)

@@ -39,7 +39,7 @@ def marks_peer() -> Any:
 
 
 def time_peer(*arguments: object) -> float:
-    """CPU seconds for a decoding peer or a task, and a recording; or "dynamax" and its inputs."""
+    """CPU seconds for a decoding peer or a task, and a recording; or a task and its file."""
     command = [
         os.environ["PEERS_PYTHON"],
         "-W",
@@ -90,6 +90,14 @@ def _cebra(name: str) -> float:
     return seconds(lambda: unlabelled.evaluate(lambda d: unlabelled.cebra(d, 1000), data), 1)
 
 
+def _columns(path: str) -> float:
+    import decoders
+    import protocol
+
+    data = protocol.Recording.load(Path(path))
+    return seconds(lambda: decoders.gru(data, data[:100], steps=400), 1)
+
+
 def _dynamax(path: str) -> float:
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # JAX has no setting for one thread
     import jax
@@ -107,5 +115,5 @@ def _dynamax(path: str) -> float:
 
 if __name__ == "__main__":
     peer, name = sys.argv[1:]
-    special = {"dynamax": _dynamax, "events": _events, "unlabelled": _cebra}
+    special = {"dynamax": _dynamax, "events": _events, "unlabelled": _cebra, "columns": _columns}
     print(special[peer](name) if peer in special else _decoder(peer, name))

@@ -1,4 +1,4 @@
-"""The speed targets: against dynamax, with size, in memory, for one bin, and against the limit."""
+"""The speed targets: against dynamax, with size, in memory, and against the limit."""
 
 from __future__ import annotations
 
@@ -118,11 +118,7 @@ def run() -> Iterator[str]:
         rows.append([manifold, base, f"× {longer / base:.1f}", f"× {wider / base:.1f}"])
     yield table(["fit and predict", "seconds, 30,000 × 100", "300,000 rows", "1,000 neurons"], rows)
     yield table(["hot loop", "GFLOP/s", "share of a large product's"], hot_loops())
-    decoder, X = fitted("circle", 3000)
-    stream = decoder.stream()
-    per_bin = seconds(lambda: [stream.step(x, time).mean for time, x in enumerate(X)]) / len(X)
     yield (
-        f"A streamed bin of 100 neurons on a ring takes {per_bin * 1e6:.0f} µs, with its mean.\n"
         f"Predicting a million rows of 100 neurons on a plane takes {seconds_taken:.0f} s.\n"
         f"The whole process peaks at {peak:.2f} GiB, of which X in float64 is 0.75.\n"
     )

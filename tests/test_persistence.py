@@ -78,7 +78,7 @@ def test_a_new_process_gives_identical_answers(tmp_path):
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     for (estimator, X), found in zip(pairs, joblib.load(tmp_path / "out"), strict=True):
-        assert_array_equal(found, answers(estimator, X)["expected"])
+        assert_array_equal(found, (getattr(estimator, "predict", None) or estimator.transform)(X))
 
 
 @pytest.mark.parametrize("prior", ["brownian", "empirical"])

@@ -19,7 +19,7 @@ from skmanifold.priors import PRIORS, Prior
 from skmanifold.tuning.basis import MAX_INDUCING
 from skmanifold.tuning.kernels import KERNELS
 
-MAX_LAG = 64
+MAX_LAG, MAX_UNITS = 64, 20_000
 
 
 class Parameters(NamedTuple):
@@ -63,6 +63,14 @@ def check_device(device: Any) -> str:
             'this machine. Pass device="cpu", or call set_params(device="cpu").'
         )
     return str(device)
+
+
+def check_units(X: Any) -> None:
+    if X.shape[1] > MAX_UNITS:
+        raise ValueError(
+            f"X has {X.shape[1]:,} units, and the limit is {MAX_UNITS:,}. If its rows are the "
+            "units, pass X.T. Otherwise select or pool some first."
+        )
 
 
 def check_counts(X: Any, screen: Screen, likelihood: str) -> None:

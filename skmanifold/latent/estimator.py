@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from skmanifold.backend import own_settings
 from skmanifold.decoder import ManifoldGPDecoder
-from skmanifold.decoder.checks import Parameters, check_parameters
+from skmanifold.decoder.checks import Parameters, check_parameters, check_units
 from skmanifold.decoder.fitting.cleaning import screen_unlabelled
 from skmanifold.inputs.activity import read_rows
 from skmanifold.inputs.containers import label_names, like_input
@@ -148,6 +148,7 @@ class ManifoldGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Versioned
         check_number("n_init", self.n_init, 1, 100, integer=True)
         check_number("max_iter", self.max_iter, 1, 10_000, integer=True)
         manifold, given = clone(get_manifold(self.manifold)), read_rows(self, X, times, reset=True)
+        check_units(given.X)
         labels, flat = self._read_labels(manifold, y, given)
         activity, counts = screen_unlabelled(dense(given.X), parameters.likelihood)
         rows = Rows(activity, given.steps(Clock.fit(given.stamps)), counts)

@@ -123,7 +123,7 @@ def test_a_few_labels_move_the_frame(prior, drifted):
 
 def test_labels_warp_the_frame_where_no_turn_would_do():
     first, _, X, y = two_days("circle", "poisson", "empirical")
-    warped = (y + 0.25 * np.sin(3 * y)) % (2 * np.pi)
+    warped = (y + 0.3 * np.sin(2 * y)) % (2 * np.pi)
     few = np.where(np.arange(2000) % 8 == 0, warped[EARLY], np.nan)
     plain, adapted = (deepcopy(first).partial_fit(X[EARLY], labels) for labels in (None, few))
     assert error(adapted, X, warped) < 0.8 * error(plain, X, warped)

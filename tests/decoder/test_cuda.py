@@ -86,17 +86,17 @@ def test_the_mock_refuses_what_cuda_would():
     ],
 )
 def test_a_gpu_gives_the_cpu_answer_and_a_model_without_tensors(manifold, parameters):
-    X, y = make_population(manifold, 1500, random_state=0)
-    X = np.where(np.arange(1500)[:, None] % 100 + np.arange(X.shape[1]) == 0, np.nan, X)
+    X, y = make_population(manifold, 500, step=0.3, peaks=(3, 6), random_state=0)
+    X = np.where(np.arange(500)[:, None] % 100 + np.arange(X.shape[1]) == 0, np.nan, X)
     cpu, gpu = (
-        ManifoldGPDecoder(manifold, device=device, **parameters).fit(X[:1200], y[:1200])
+        ManifoldGPDecoder(manifold, device=device, **parameters).fit(X[:300], y[:300])
         for device in ("cpu", "cuda")
     )
-    expected, found = cpu.predict_posterior(X[1200:]), gpu.predict_posterior(X[1200:])
+    expected, found = cpu.predict_posterior(X[300:]), gpu.predict_posterior(X[300:])
     assert geodesic_distances(expected.mean, found.mean, manifold).mean() < 2e-3
     assert found.std == pytest.approx(expected.std, rel=0.05)
     assert found.elbo == pytest.approx(expected.elbo, rel=1e-3)
-    assert np.abs(found.credible_level(y[1200:]) - expected.credible_level(y[1200:])).mean() < 0.01
+    assert np.abs(found.credible_level(y[300:]) - expected.credible_level(y[300:])).mean() < 0.01
     assert np.abs(found.proba() - expected.proba()).sum(axis=1).mean() < 0.02
     assert gpu.predict_posterior(X[:50]).sample(3).shape == (3, *y[:50].shape)
     streamed = ([*map(d.stream().step, X[1:4])][-1].mean for d in (cpu, gpu))
@@ -105,5 +105,5 @@ def test_a_gpu_gives_the_cpu_answer_and_a_model_without_tensors(manifold, parame
     assert geodesic_distances(*causal, manifold).mean() < 0.01
     saved = pickle.dumps(gpu)
     assert b"torch" not in saved
-    moved = pickle.loads(saved).set_params(device="cpu").predict(X[1200:])
+    moved = pickle.loads(saved).set_params(device="cpu").predict(X[300:])
     assert geodesic_distances(moved, found.mean, manifold).max() < 1e-3

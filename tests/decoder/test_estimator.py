@@ -255,7 +255,7 @@ def test_a_fit_repeats_and_touches_no_global_state(ring):
     before = state()
     decoder = ManifoldGPDecoder("circle", prior="empirical", conditional_steps=2)
     runs = [
-        decoder.set_params(random_state=seed).fit(*ring[:2]).predict(ring[2])
+        decoder.set_params(random_state=seed).fit(ring[0][:300], ring[1][:300]).predict(ring[2])
         for seed in (1, 1, 2, None)
     ]
     decoder.predict_posterior(ring[2][:20]).sample()

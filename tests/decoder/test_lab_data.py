@@ -11,6 +11,7 @@ from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
 from skmanifold.manifolds import Circle
 from skmanifold.metrics import mean_geodesic_error
+from skmanifold.priors import Empirical
 
 N = 3000
 X, Y = make_population("circle", N + 1500, random_state=1)
@@ -24,6 +25,7 @@ PRIORS = ["uniform", "brownian", "autoregressive", "empirical"]
 def run(prior, X=X, y=Y, times=TIMES, manifold="circle", truth=None, **parameters):
     if prior == "empirical":  # every part of the model at once
         parameters = {"correlated_noise": 0.7, "conditional_steps": 4, "tempering": 1}
+        prior = Empirical(slow_state=0, n_states=300)
     decoder = ManifoldGPDecoder(manifold, prior=prior, **parameters).fit(
         X[:N], y[:N], times=times[:N]
     )

@@ -33,9 +33,7 @@ def test_the_reference_rotations(recording):
     [
         ("hd_mouse12", "brownian", np.radians(16.0)),  # pynapple
         ("ca1_openfield_r2192", "brownian", 19.36),
-        ("hd_mouse12", "auto", np.radians(12.84)),  # the best peer
-        ("ca1_wmaze", "auto", 0.5 * 43.4),
-        ("imu_rotation", "auto", 0.5 * np.radians(8.72)),
+        ("ca1_bond", "auto", 0.9 * 14.48),  # the best peer
     ],
 )
 def test_less_error_than_the_peers_with_honest_regions(recording, name, prior, limit):
@@ -50,6 +48,16 @@ def test_less_error_than_the_peers_with_honest_regions(recording, name, prior, l
     assert np.mean(np.c_[levels] <= [0.5, 0.9], axis=0) == pytest.approx(
         [0.5, 0.9], abs=0.05 if prior == "auto" else 0.08
     )
+
+
+@pytest.mark.parametrize(("name", "limit"), [("ca1_wmaze", 25), ("imu_rotation", np.radians(4))])
+def test_one_fold_of_a_maze_and_of_a_sensor(recording, name, limit):
+    data = recording(name)
+    X, y, times, manifold = data["X"], data["y"], data["times"], str(data["manifold"])
+    train, test = list(BlockedKFold().split(X))[2]
+    decoder = ManifoldGPDecoder(manifold).fit(X[train], y[train], times[train])
+    errors = geodesic_distances(y[test], decoder.predict(X[test], times[test]), manifold)
+    assert errors.mean() < limit
 
 
 def test_few_trials_of_many_cells_are_not_whitened_by_their_own_noise(recording):

@@ -29,7 +29,7 @@ from skmanifold.tuning.unseen import Unseen
 
 # Activity cannot show a slide of all tuning together. Once the curves have wholly changed, regions
 # allow for one of this many times the posterior's own variance.
-SLIDE = 0.7
+SLIDE = 0.4
 # With this many labels, regions are calibrated on those instead, on up to this many rows.
 FEWEST_TO_CALIBRATE, CHECKED_ROWS = 300, 3000
 

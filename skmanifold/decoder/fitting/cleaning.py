@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skmanifold.decoder.checks import Parameters, negative_counts
+from skmanifold.decoder.checks import Parameters, check_units, negative_counts
 from skmanifold.decoder.fitting.arrival import gaps_are_pauses, is_sorted
 from skmanifold.decoder.fitting.noise import are_counts
 from skmanifold.decoder.fitting.steering import PARTS
@@ -23,7 +23,6 @@ from skmanifold.manifolds import Manifold
 from skmanifold.rows import check_weights, dense, spread
 
 FEWEST_ROWS = 5
-MAX_UNITS = 20_000
 # Where gaps are pauses, one of up to this many bins is. A longer one is between sessions.
 LONGEST_PAUSE = 1000
 # Sorted trials are told apart by their times if there are this many for each fold.
@@ -44,11 +43,7 @@ def clean(
     manifold: Manifold, rows: Rows, y: Any, sample_weight: Any, parameters: Parameters
 ) -> Cleaned:
     """None of the arguments is changed."""
-    if rows.X.shape[1] > MAX_UNITS:
-        raise ValueError(
-            f"X has {rows.X.shape[1]:,} units, and the limit is {MAX_UNITS:,}. If its rows are the "
-            "units, pass X.T. Otherwise select or pool some first, as with VarianceThreshold or PCA."
-        )
+    check_units(rows.X)
     X = dense(rows.X)
     labels, flat, set_aside = read_labels(manifold, join_labels(manifold, y, rows.trials), X)
     weights = check_weights(rows.trials.join_weights(sample_weight), len(X))
