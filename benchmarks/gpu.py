@@ -13,6 +13,7 @@ from benchmarks.report import seconds, table
 SIZE = 100_000, 300
 CASES = [
     "circle, Poisson, uniform",
+    "circle, Poisson, auto",
     "R², NB, empirical",
     "S², NB, Brownian",
     "R⁵, Poisson, Brownian",

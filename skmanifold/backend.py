@@ -16,6 +16,9 @@ from skmanifold.memo import Memo
 from skmanifold.persistence.plain import saved_as, transient
 from skmanifold.threads import serial_blas
 
+#: A batch needs about this many arrays of its size at once, with room to spare.
+ARRAYS = 32
+
 
 @saved_as("backend")
 @dataclass(frozen=True)
@@ -44,6 +47,15 @@ def tensor(values: np.ndarray, like: Tensor) -> Tensor:
     """Without a copy where that can be."""
     writable = values if values.flags.writeable else values.copy(order="K")
     return torch.from_numpy(writable).to(like.device, like.dtype)
+
+
+def batch_cells(most: dict[str, int], like: Tensor) -> int:
+    """How many values to work on at once: the most for this device, or what its memory allows."""
+    if like.is_cpu:
+        return most["cpu"]
+    cuda, device = torch.cuda, like.device
+    cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
+    return min(most["cuda"], (cuda.mem_get_info(device)[0] + cached) // (ARRAYS * like.itemsize))
 
 
 @contextmanager

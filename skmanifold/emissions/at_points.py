@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skmanifold.backend import batch_cells
 from skmanifold.emissions.base import Bins, Places, Recording
 from skmanifold.emissions.emission import Emission
 from skmanifold.manifolds import Manifold
 from skmanifold.rows import blocks
 from skmanifold.tuning.curves import TuningCurves
 
+READ_CELLS = {"cpu": 2**19, "cuda": 2**26}
 Reading = tuple[np.ndarray, np.ndarray]
 
 
@@ -38,7 +40,7 @@ class PointLikelihood:
         self, recording: Recording, window: slice
     ) -> Callable[[np.ndarray, np.ndarray], Reading]:
         """Reads a range of rows at their sigma points, counting from its start."""
-        cells = 2**19 if self.like.is_cpu else 2**26
+        cells = batch_cells(READ_CELLS, self.like)
 
         def read(rows: np.ndarray, points: np.ndarray) -> Reading:
             d = points.shape[1] // 2

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skmanifold.backend import batch_cells
 from skmanifold.inference.grid.paths import draw, follow
 from skmanifold.manifolds.grid import Grid
 from skmanifold.persistence.plain import saved_as
@@ -48,7 +49,7 @@ class NodeMarginals(Marginals):
                 places = np.flatnonzero((rows >= start) & (rows < start + weights.shape[1]))
                 weights = weights[:, rows[places] - start]
             width = max(len(weights), len(self.grid.nodes))
-            for part in blocks(weights.shape[1], width, BLOCK_CELLS[weights.device.type]):
+            for part in blocks(weights.shape[1], width, batch_cells(BLOCK_CELLS, weights)):
                 into = slice(start + part.start, start + part.stop) if every else places[part]
                 yield into, weights[:, part]
 

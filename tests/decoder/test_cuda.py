@@ -9,10 +9,12 @@ from sklearn.gaussian_process.kernels import Matern
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from skmanifold import ManifoldGPDecoder
+from skmanifold import ManifoldGPDecoder, ManifoldGPLVM
+from skmanifold.backend import batch_cells
 from skmanifold.datasets import make_population
 from skmanifold.metrics import geodesic_distances
 from skmanifold.priors import Empirical
+from skmanifold.replay import decode_events
 
 CUDA = torch.device("cuda")
 CHAIN = {
@@ -55,6 +57,7 @@ class MockGpu(TorchFunctionMode):
 def _gpu(request, monkeypatch):
     if request.param == "mock":
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2**33, 2**33))
         with MockGpu():
             yield
     elif torch.cuda.is_available():
@@ -107,3 +110,53 @@ def test_a_gpu_gives_the_cpu_answer_and_a_model_without_tensors(manifold, parame
     assert b"torch" not in saved
     moved = pickle.loads(saved).set_params(device="cpu").predict(X[300:])
     assert geodesic_distances(moved, found.mean, manifold).max() < 1e-3
+
+
+@pytest.mark.usefixtures("_gpu")
+def test_batches_shrink_with_free_memory(monkeypatch):
+    like, most = torch.ones(1, device=CUDA), {"cpu": 1, "cuda": 10**7}
+    assert batch_cells(most, like) == 10**7
+    torch.cuda.empty_cache()
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (2**28, 2**33))
+    assert 10**6 < batch_cells(most, like) < 5 * 10**6
+
+
+real_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+
+
+@real_gpu
+def test_a_long_recording_keeps_within_the_free_memory(monkeypatch):
+    X, y = make_population("euclidean", 200_000, random_state=0)
+    decoder = ManifoldGPDecoder(prior="brownian", device="cuda").fit(X[:3000], y[:3000])
+    expected, free = decoder.predict(X), 2**28
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    monkeypatch.setattr(
+        torch.cuda, "mem_get_info", lambda _: (free + before - torch.cuda.memory_reserved(), 0)
+    )
+    assert decoder.predict(X) == pytest.approx(expected, abs=1e-3)
+    assert torch.cuda.max_memory_allocated() - before < free
+
+
+@real_gpu
+def test_searching_adapting_and_replay_do_as_well_as_on_the_cpu():
+    X, y = make_population("circle", 4000, peaks=(1, 3), random_state=0)
+    later = np.hstack([0 * X[:, :6], np.roll(X[:, 6:14], 1, axis=1), X[:, 14:]])
+
+    def errors(device):
+        decoder = ManifoldGPDecoder("circle", device=device).fit(
+            X[:2000], y[:2000], 0.2 * np.arange(2000)
+        )
+        events = decode_events(decoder, np.split(X[2000:2400], 40), 0.02, random_state=0)
+        found = [
+            decoder.predict(X[3000:]),
+            decoder.predict_posterior(X[3000:], prior="switching").mean,
+        ]
+        found.append(decoder.partial_fit(later[2000:3000]).predict(later[3000:]))
+        few = np.where(np.arange(3000) % 30, np.nan, y[:3000])
+        found.append(ManifoldGPLVM("circle", device=device).fit(X[:3000], few).transform(X[3000:]))
+        distances = [geodesic_distances(each.ravel(), y[3000:], "circle") for each in found]
+        return [*np.mean(distances, axis=1), events.probability[:, 2].mean() + 0.1]
+
+    assert errors("cuda") == pytest.approx(errors("cpu"), rel=0.1)

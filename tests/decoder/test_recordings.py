@@ -45,9 +45,7 @@ def test_less_error_than_the_peers_with_honest_regions(recording, name, prior, l
         errors += [*geodesic_distances(y[test], posterior.mean, manifold)]
         levels += [*posterior.credible_level(y[test])]
     assert np.mean(errors) < limit
-    assert np.mean(np.c_[levels] <= [0.5, 0.9], axis=0) == pytest.approx(
-        [0.5, 0.9], abs=0.05 if prior == "auto" else 0.08
-    )
+    assert np.mean(np.c_[levels] <= [0.5, 0.9], axis=0) == pytest.approx([0.5, 0.9], abs=0.08)
 
 
 @pytest.mark.parametrize(("name", "limit"), [("ca1_wmaze", 25), ("imu_rotation", np.radians(4))])

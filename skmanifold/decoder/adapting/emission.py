@@ -38,6 +38,9 @@ RESHAPED, ROWS_PER_UNIT = 0.12, 20
 # Curves without labels take up some of that noise, which independent noise would count many
 # times. So it is left out where the typical unit has this many spikes a bin: nearly Gaussian.
 BUSY = 1.0
+# The old tempering allowed for that counting, so the term that is left then weighs this much more.
+# Only in the end: firmer rounds would teach the curves the posterior's own errors.
+FIRMER = 1.4
 # Without the rows for that, the old terms are dropped once this share of the units no longer fits.
 MOST_MISSING = 0.5
 
@@ -68,9 +71,9 @@ class Readapted:
         else:
             self.sites = start
             self._maximise()
-        for _ in range(ROUNDS if start is None else 1):
+        for to_come in reversed(range(ROUNDS if start is None else 1)):
             self.sites = drift.expect(self._on_nodes(), self.activity, drift.newer.steps)
-            self._maximise()
+            self._maximise(1.0 if to_come else FIRMER)
 
     @property
     def merit(self) -> np.ndarray:
@@ -107,12 +110,12 @@ class Readapted:
         curves = np.where(self.steady, prior, curves)
         return as_rates(curves, prior, visits) if drift.counts else curves
 
-    def _maximise(self) -> None:
+    def _maximise(self, firmness: float = 1.0) -> None:
         drift, visits = self.drift, self.sites.rows(np.ones(len(self.activity)))
         self.scaling = drift.scaling(self.activity, visits, np.arange(self.activity.shape[1]))
         self.curves = self.retune(drift.known, drift.features, self.sites)
         self.likelihood = self.noise_as(drift.plain.likelihood, self.sites)
-        terms = self.new_terms(self.tabulated) if self.anew else self.old_terms
+        terms = self.new_terms(self.tabulated, firmness) if self.anew else self.old_terms
         self.emission = self.assemble(self.tabulated(self.curves), terms)
 
     def noise_as(self, old: Likelihood, sites: Sites | None) -> Likelihood:
@@ -177,7 +180,9 @@ class Readapted:
         assert scores is not None
         return history, scores
 
-    def new_terms(self, as_curves: Callable[[np.ndarray], Curves]) -> tuple[list[Term], History]:
+    def new_terms(
+        self, as_curves: Callable[[np.ndarray], Curves], firmness: float = 1.0
+    ) -> tuple[list[Term], History]:
         """The noise that the units share, as it is now."""
         drift, (history, scores) = self.drift, self._history
 
@@ -189,7 +194,8 @@ class Readapted:
         term = fit_correlated(scores, len(history.centre), self.sites, weights, tune, sensors=False)
         old = sum(each.weight for each in drift.emission.terms if isinstance(each, Correlated))
         busy = np.median(drift.visits @ self.curves) >= BUSY or not drift.counts
-        return [replace(term, weight=drift.plain.weight if busy else old)], history
+        whole = np.clip(1.0, drift.plain.weight, firmness * drift.plain.weight)
+        return [replace(term, weight=float(whole) if busy else old)], history
 
 
 def _root_moments(rates: np.ndarray, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skmanifold.backend import batch_cells
 from skmanifold.inference.grid.scan import MIN_LENGTH, agree, chunk, count_chunks, scan, unchunk
 from skmanifold.inference.grid.transition import Moves
 from skmanifold.persistence.plain import saved_as
@@ -87,7 +88,7 @@ def _from_beyond(observed: LogLikelihood, steps: np.ndarray, moves: Moves, start
         values = _chunked_likelihood(observed, rows)[0]
         first = values[0, :, :1] * _backward(values, steps[rows], moves)[0, :, :1]
         message, shorter = moves(steps[start], backward=True)(first), message
-        too_far = 2 * values.numel() > SEGMENT_CELLS[values.device.type]
+        too_far = 2 * values.numel() > batch_cells(SEGMENT_CELLS, values)
         if (
             rows.stop == len(steps)
             or too_far
@@ -105,7 +106,7 @@ def marginals(
     With "future" it lacks the prior, as `sample_paths` needs.
     """
     n_nodes = len(observed.weights)
-    cells = SEGMENT_CELLS[observed.weights.device.type]
+    cells = batch_cells(SEGMENT_CELLS, observed.weights)
     if not moves.temporal:
         for rows in blocks(len(steps), n_nodes, cells // 8):
             values, peak = likelihood(observed.weights, observed.features(rows))
