@@ -50,5 +50,6 @@ def run() -> Iterator[str]:
         with patch.object(relabelling, "STEP", 0):
             errors.append(error({}))
         changes = [full / averaged.error, *(each / full for each in errors)]
-        rows.append([title(name, short), *(f"{c - 1:+.1%}" * (abs(c - 1) > 1e-4) for c in changes)])
+        cells = [f"{change - 1:+.1%}" if abs(change - 1) > 1e-4 else "" for change in changes]
+        rows.append([title(name, short), *cells])
     yield table(["without", "averaging", *WITHOUT, "moved labels"], rows)
