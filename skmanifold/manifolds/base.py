@@ -67,6 +67,10 @@ class Manifold(Geometry, BaseEstimator):
         """The standard form of each point."""
         return y
 
+    def unsnapped(self, y: np.ndarray) -> np.ndarray:
+        """The columns of y that say more than their standard form does."""
+        return y[:, :0]
+
     def convention(self, y: np.ndarray) -> np.ndarray:
         """For each column, what `express` needs in order to write points the way y is written."""
         return np.zeros(y.shape[1])

@@ -93,6 +93,9 @@ class Product(Manifold):
     def normalise(self, y: np.ndarray) -> np.ndarray:
         return self._join("normalise", "p", y)
 
+    def unsnapped(self, y: np.ndarray) -> np.ndarray:
+        return self._join("unsnapped", "p", y)
+
     def convention(self, y: np.ndarray) -> np.ndarray:
         return self._join("convention", "p", y)
 

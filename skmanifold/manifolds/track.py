@@ -79,6 +79,9 @@ class Track(Manifold):
     def normalise(self, y: np.ndarray) -> np.ndarray:
         return self._graph.position(*self._graph.snap(y))
 
+    def unsnapped(self, y: np.ndarray) -> np.ndarray:
+        return y
+
     def embed(self, points: np.ndarray) -> np.ndarray:
         return self._graph.embed(*self._graph.snap(points))
 

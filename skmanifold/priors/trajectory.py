@@ -36,6 +36,7 @@ class Trajectory:
     weights: np.ndarray
     # The rest is the same whichever rows are held out.
     labelled: np.ndarray
+    unsnapped: np.ndarray
     motion: Motion
     sites: Sites
     kernel: Kernel

@@ -6,6 +6,7 @@ from skmanifold import ManifoldGPDecoder, plotting
 from skmanifold.datasets import make_population
 from skmanifold.manifolds import Circle, Product, Track
 from skmanifold.metrics import mean_geodesic_error
+from skmanifold.priors import Empirical
 
 HAIRPIN = Track([[0, 0], [0, 4], [0.5, 4], [0.5, 0]], [[0, 1], [1, 2], [2, 3]])
 LOOP = Track([[0, 0], [2, 0], [2, 2], [0, 2], [3, 2]], [[0, 1], [1, 2], [2, 3], [3, 0], [2, 4]])
@@ -71,3 +72,18 @@ def test_between_two_arms_the_answer_is_on_the_likelier_one():
     y = np.where(rng.random((2000, 1)) < 0.7, [0, 1], [0.5, 1]) + rng.normal(0, 0.05, (2000, 2))
     decoder = ManifoldGPDecoder(HAIRPIN, prior="occupancy").fit(rng.poisson(1, (2000, 3)), y)
     assert mean_geodesic_error([[0, 1]], decoder.predict([[1, 1, 1]]), HAIRPIN) < 0.3
+
+
+def test_the_learned_states_tell_the_two_sides_of_a_track_apart(monkeypatch):
+    line, bins = Track([[0, 0], [0, 2]], [[0, 1]]), np.arange(1200)
+    X, y = make_population(line, len(bins), 10, random_state=0)
+    left = bins % 14 < 7
+    y[:, 0] += np.where(left, -0.2, 0.2)
+    y[50] = np.nan
+    found, sites = [], Empirical.sites
+    monkeypatch.setattr(Empirical, "sites", lambda *args: found.append(sites(*args)) or found[-1])
+    ManifoldGPDecoder(line, prior=Empirical(slow_state=0), calibrate=False).fit(X, y, bins)
+
+    members = found[-1].shares
+    minority = np.minimum(members.T @ left, members.T @ ~left)
+    assert minority.sum() / len(bins) < 0.05

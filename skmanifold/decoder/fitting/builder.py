@@ -89,6 +89,7 @@ class ModelBuilder:
             training.steps,
             training.weights,
             training.labelled,
+            training.unsnapped,
             motion,
             plain.sites,
             plain.kernel,

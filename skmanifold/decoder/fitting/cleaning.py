@@ -45,7 +45,8 @@ def clean(
     """None of the arguments is changed."""
     check_units(rows.X)
     X = dense(rows.X)
-    labels, flat, set_aside = read_labels(manifold, join_labels(manifold, y, rows.trials), X)
+    y = join_labels(manifold, y, rows.trials)
+    labels, flat, set_aside = read_labels(manifold, y, X)
     weights = check_weights(rows.trials.join_weights(sample_weight), len(X))
     weights[np.isnan(labels[:, 0])] = 0
     _check_enough(weights)
@@ -65,7 +66,8 @@ def clean(
     weights /= min(1.0, weights.sum() / np.count_nonzero(weights))
 
     clock = Clock.fit(rows.stamps)
-    training = Training(manifold, activity, labels, weights, rows.steps(clock))
+    unsnapped = manifold.unsnapped(manifold.columns(y)).copy()
+    training = Training(manifold, activity, labels, weights, rows.steps(clock), unsnapped)
     if gaps_are_pauses(training):
         clock = replace(clock, longest_pause=LONGEST_PAUSE)
         training = replace(training, steps=rows.steps(clock))

@@ -40,6 +40,7 @@ class Training:
     labels: np.ndarray
     weights: np.ndarray
     steps: np.ndarray
+    unsnapped: np.ndarray
     sorted: bool = False
 
     @cached_property

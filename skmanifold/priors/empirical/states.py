@@ -46,9 +46,15 @@ def make_states(
     """With the settings of `Empirical`."""
     labelled, rng = trajectory.labelled, np.random.default_rng(trajectory.seed)
     labels, breaks = trajectory.labels[labelled], trajectory.steps > LONGEST_STEP
-    every = np.arange(len(breaks))
-    path = [np.interp(every, labelled, column) for column in trajectory.coordinates(labels).T]
-    points = kinematics(np.column_stack(path), breaks, motion, reach)
+
+    def moving(values: np.ndarray) -> np.ndarray:
+        path = [np.interp(np.arange(len(breaks)), labelled, column) for column in values.T]
+        return kinematics(np.column_stack(path), breaks, motion, reach)
+
+    points = moving(trajectory.coordinates(labels))
+    if trajectory.unsnapped.size:
+        # A maze has a width: snapping loses the turns of the head, and jumps at junctions.
+        points = np.hstack([points, moving(unit_size(trajectory.unsnapped[labelled]))])
     if slow_state:
         scores = np.nan_to_num(trajectory.standardised_activity())
         slow = _slow_components(points, labelled, scores, breaks, rng)
