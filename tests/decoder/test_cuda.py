@@ -22,6 +22,7 @@ CHAIN = {
     "correlated_noise": 0.7,
     "conditional_steps": 3,
     "tempering": 1,
+    "calibrate": False,  # two widths tie here, and rounding decides between them
 }
 
 
