@@ -14,7 +14,7 @@ from benchmarks.speed import in_new_process, peak_gib
 from skmanifold import ManifoldGPDecoder, ManifoldGPLVM, NEFRegressor
 from skmanifold.datasets import make_population
 from skmanifold.inspection import tuning_statistics
-from skmanifold.preprocessing import MarkClusters, bin_spikes
+from skmanifold.preprocessing import MarkClusters, bin_recording, bin_spikes
 from skmanifold.replay import decode_events, find_bursts
 
 
@@ -33,6 +33,12 @@ def later(n_rows: int) -> np.ndarray:
 
 def trains(n_spikes: int) -> list[np.ndarray]:
     return list(np.random.default_rng(33).uniform(0, n_spikes / 200, (50, n_spikes // 50)))
+
+
+def tracked(n_units: int) -> Callable[[], Any]:
+    spikes = list(np.random.default_rng(33).uniform(0, 1000, (n_units, 3000)))
+    stamps = np.arange(0, 1000, 0.02)
+    return partial(bin_recording, spikes, stamps, np.sin(stamps), 0.1)
 
 
 def marks(n_spikes: int) -> Callable[[], Any]:
@@ -65,6 +71,7 @@ CASES: dict[str, tuple[int, Callable[[int], Callable[[], Any]]]] = {
     ),
     "find_bursts, spikes": (10**5, lambda n: partial(find_bursts, trains(n))),
     "bin_spikes, spikes": (10**5, lambda n: partial(bin_spikes, trains(n), 0.02)),
+    "bin_recording, units": (100, tracked),
     "MarkClusters, spikes": (10**5, marks),
     "tuning_statistics, rows": (
         5000,

@@ -68,10 +68,9 @@ def recorded(
         )
         if len(epochs):
             # Unless it is told, pynapple takes the recording to run from one spike to another.
-            ends = epochs.reshape(-1)
-            ends[[0, -1]] = np.where(
-                np.isin(ends[[0, -1]], spikes), [-np.inf, np.inf], ends[[0, -1]]
-            )
+            ends = epochs.flat[[0, -1]]
+            on_spike = spikes.searchsorted(ends, "right") > spikes.searchsorted(ends)
+            epochs.flat[[0, -1]] = np.where(on_spike, [-np.inf, np.inf], ends)
             epoch = np.searchsorted(epochs[:, 0], starts, "right") - 1
             inside |= (epoch >= 0) & (stops <= epochs[epoch, 1])
     if len(spikes) >= FEWEST_SPIKES:
