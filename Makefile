@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Not yet 3.15, for which neither this torch nor h5py, which pynwb needs, has a build.
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 BIN := $(VENV)/bin
 OUT ?= build/html
@@ -9,7 +10,7 @@ ifneq ($(wildcard ../shared/data),)
 export SKMANIFOLD_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test test-oldest lint doc benchmark
+.PHONY: demo test lint doc benchmark
 
 demo: $(VENV)/.with-plot
 	$(BIN)/python examples/demo.py build/demo.png
@@ -18,9 +19,6 @@ demo: $(VENV)/.with-plot
 test: $(VENV)/.with-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/test_threads.py
 	$(BIN)/pytest tests/test_threads.py
-
-test-oldest: $(VENV)-oldest/.ready
-	$(VENV)-oldest/bin/pytest
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .
@@ -32,14 +30,6 @@ doc: $(VENV)/.with-doc
 
 benchmark: $(VENV)/.with-dev $(VENV)-peers/.ready
 	$(BIN)/python -m benchmarks --peers $(PEERS) --peers-python $(VENV)-peers/bin/python $(ARGS)
-
-# Each lower bound in setup.cfg as an exact version, but for torch's.
-$(VENV)-oldest/.ready: setup.cfg
-	$(PYTHON) -m venv $(@D)
-	sed -n '/torch\|setuptools/d; s/^    \([a-z-]*\)>=/\1==/p' setup.cfg > $(@D)/bounds.txt
-	$(@D)/bin/pip install --quiet torch==2.13.0
-	$(@D)/bin/pip install --quiet --constraint $(@D)/bounds.txt --editable ".[dev]"
-	touch $@
 
 # The peers need an older pandas, so they have a venv of their own.
 $(VENV)-peers/.ready:

@@ -1,7 +1,5 @@
 """Measure the named sections, print their tables, and write them to doc/results."""
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import os

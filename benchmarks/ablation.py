@@ -1,7 +1,5 @@
 """What leaving out each ingredient of prior="auto" costs, with the rest as it chose them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

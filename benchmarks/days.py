@@ -1,7 +1,5 @@
 """A later day without its labels, and recordings whose units are made to change."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """device="cuda" against one CPU thread of the same machine."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Decoding unsorted spikes beside a kernel density, and whether the tests hold their level."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial

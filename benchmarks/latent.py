@@ -1,7 +1,5 @@
 """The latent without labels, with ten seconds of them, and with labels that are off."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Every method that users call, on every manifold, likelihood and prior, small and large."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Coverage in every mode, and the causal decoder beside the two filters of closed loops."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """The NEF estimators against ridge, against nengo's builder, and against nengo's own errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

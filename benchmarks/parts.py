@@ -1,7 +1,5 @@
 """What the parts of the calibration are worth, and the hand-written routines beside a library's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

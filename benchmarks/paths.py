@@ -1,7 +1,5 @@
 """Calls that are easily slow: a plain prior, a posterior's summaries, streams, and many columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from tempfile import NamedTemporaryFile

@@ -1,7 +1,5 @@
 """Times one peer. `time_peer` runs this file in the peers' own venv."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """Counts with spikes and designed populations, run in nengo itself."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import Any

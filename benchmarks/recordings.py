@@ -1,7 +1,5 @@
 """The decoder against every peer on every recording, by the peers' own protocol."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The two published problems, and fresh rings drawn as the first was."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

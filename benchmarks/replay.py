@@ -1,7 +1,5 @@
 """Events with a known answer beside the peer, a maze as a graph, and agreement in sleep."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """Timing a call, and writing a table."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -31,7 +29,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     rule, head, *body = (
-        "  ".join(map(str.ljust, row, widths)).rstrip()
+        "  ".join(map(str.ljust, row, widths, strict=True)).rstrip()
         for row in (["=" * w for w in widths], *cells)
     )
     return "\n".join([rule, head, rule, *body, rule, ""])

@@ -1,7 +1,5 @@
 """The methods beyond decoding at one size and at ten times it, and a decoder of many neurons."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial

@@ -1,7 +1,5 @@
 """Error and coverage on simulated populations, on seeds that the tests do not use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The speed targets: against dynamax, with size, in memory, and against the limit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial

@@ -29,7 +29,7 @@ for angle, n_bins in zip(rng.uniform(0, 2 * np.pi, 120), rng.integers(15, 25, 12
 class KalmanFilter(BaseEstimator):
     """Linear dynamics and linear tuning, fitted by least squares."""
 
-    def fit(self, X: list[np.ndarray], y: list[np.ndarray]) -> "KalmanFilter":
+    def fit(self, X: list[np.ndarray], y: list[np.ndarray]) -> KalmanFilter:
         def regress(given: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             slopes = np.linalg.lstsq(given, wanted)[0]
             return slopes.T, np.cov((wanted - given @ slopes).T)

@@ -1,7 +1,5 @@
 """Where tensors live and how precise they are, whatever torch's global settings say."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

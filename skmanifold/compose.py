@@ -1,7 +1,5 @@
 """Any regressor as a decoder of labels on a manifold."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

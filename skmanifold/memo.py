@@ -1,11 +1,7 @@
 """Working something out only once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Memo:
@@ -14,7 +10,7 @@ class Memo:
     def __init__(self, most: float = float("inf")) -> None:
         self._most, self._made = most, dict[Hashable, Any]()
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, unless this key has been asked for before."""
         if (found := self._made.get(key)) is None:
             found = make()

@@ -1,7 +1,5 @@
 """Errors and scores that measure along the manifold, so that 359° is near 1°."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

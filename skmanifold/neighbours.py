@@ -1,7 +1,5 @@
 """Nearest neighbours, and the two ways that points are summarised by a few of them."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,7 +1,5 @@
 """Checks of parameters, with errors that name the parameter and what it accepts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from numbers import Integral, Real

@@ -1,7 +1,5 @@
 """Handing `times` to an estimator that takes them, whether or not metadata routing is on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from inspect import signature
 from typing import Any

@@ -1,7 +1,5 @@
 """Working through the rows of a recording: their weights, blocks, runs and samples of them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Results with one row for each unit, ensemble or decoder."""
 
-from __future__ import annotations
-
 from typing import Any
 
 
@@ -23,4 +21,4 @@ def _cell(value: Any) -> str:
 def aligned(rows: list[list[str]]) -> str:
     """Lines of text, in columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

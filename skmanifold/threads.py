@@ -1,7 +1,5 @@
 """Keeping the thread pools of numpy and scipy out of the way of torch's, and of each other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache

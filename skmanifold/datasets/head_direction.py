@@ -1,7 +1,5 @@
 """Head-direction cells of a mouse, awake and in REM sleep."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os

@@ -1,7 +1,5 @@
 """Simulated neurons with one bump each, along a random path."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

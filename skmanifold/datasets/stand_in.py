@@ -1,7 +1,5 @@
 """The real recording where it can be had, for examples that must also run without a network."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.utils import Bunch
 

@@ -1,7 +1,5 @@
 """Checks of the decoder's parameters and of the activity that it is given."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

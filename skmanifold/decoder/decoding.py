@@ -1,7 +1,5 @@
 """One call that decodes: from the user's rows, by way of their mode, to a distribution for each."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

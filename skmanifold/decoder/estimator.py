@@ -1,7 +1,5 @@
 """The scikit-learn face of the decoder."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

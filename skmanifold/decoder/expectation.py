@@ -1,7 +1,5 @@
 """The step that adapting and learning without labels share: where a model puts each row."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

@@ -1,7 +1,5 @@
 """What a fit leaves behind, and the calibrated model that it gives for any prior and mode."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 

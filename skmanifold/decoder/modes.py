@@ -1,7 +1,5 @@
 """How a posterior was asked for: its lag, the length of its bins, and how their rows arrive."""
 
-from __future__ import annotations
-
 import warnings
 from typing import NamedTuple
 

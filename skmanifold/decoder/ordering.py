@@ -4,8 +4,6 @@ No model is right enough for the likeliest stride to be the true one. So rows ge
 nats a row that longer strides gain, and it is compared with those of the reserve at each stride.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A bounded sample of held-out rows, on which any mode is calibrated when it is first asked for."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import NamedTuple

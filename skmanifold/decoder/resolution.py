@@ -1,7 +1,5 @@
 """How wide the posterior will be beside the nodes, and so which inference can show it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, cast
 
 import numpy as np

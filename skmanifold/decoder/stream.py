@@ -1,7 +1,5 @@
 """Decoding one bin at a time."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from dataclasses import replace

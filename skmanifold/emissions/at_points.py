@@ -1,7 +1,5 @@
 """An emission at points of each row's own, as Gaussian inference reads it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import cast
 

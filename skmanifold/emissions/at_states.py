@@ -1,7 +1,5 @@
 """An emission at a fixed set of states, where all rows are one matrix product."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The interface of a term of the log-likelihood, and what a term reads."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from copy import copy
 from typing import NamedTuple, Protocol, Self

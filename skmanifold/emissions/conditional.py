@@ -1,7 +1,5 @@
 """What conditional training adds to each state's log-likelihood."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

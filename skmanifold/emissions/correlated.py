@@ -5,8 +5,6 @@
 u and h are the scores of the `History`. The model is causal: no bin's likelihood reads a later bin.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

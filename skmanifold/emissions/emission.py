@@ -1,7 +1,5 @@
 """The sum of the terms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Bins in which the whole population pauses or bursts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

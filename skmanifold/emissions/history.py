@@ -1,7 +1,5 @@
 """The population's history: standardised activity, and running averages of it around each bin."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self

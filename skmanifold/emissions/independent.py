@@ -1,7 +1,5 @@
 """Neurons whose noise is their own."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 

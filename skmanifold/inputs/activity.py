@@ -1,7 +1,5 @@
 """X, with the names of its units, its trials and its stamps."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

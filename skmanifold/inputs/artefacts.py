@@ -1,7 +1,5 @@
 """Telling an artefact from a burst, and from the response to a rare stimulus."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import xlogy

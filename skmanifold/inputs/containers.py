@@ -3,8 +3,6 @@
 Neither library is imported until one of its objects has been given.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

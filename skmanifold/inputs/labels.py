@@ -1,7 +1,5 @@
 """Measured labels, and telling a tracker's glitch from a rare condition."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple

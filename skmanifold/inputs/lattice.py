@@ -1,7 +1,5 @@
 """Finding the spike counts behind rates in hertz, or behind a scaler's output."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from skmanifold.rows import spread

@@ -1,7 +1,5 @@
 """Which units are read, in what unit of measure, and how far their values may go."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Spike trains as labs keep them, and when they were recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -4,8 +4,6 @@ A *step* is the time from the row before, in units of the usual bin. An infinite
 stretch: the first row, and any row whose stamp is earlier than the one before it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any

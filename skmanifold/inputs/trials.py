@@ -1,7 +1,5 @@
 """Trials: joined end to end on the way in, and parted again on the way out."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

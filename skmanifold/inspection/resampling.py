@@ -1,7 +1,5 @@
 """Cross-validating a decoder many times over: with fewer units, and with its labels shifted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 

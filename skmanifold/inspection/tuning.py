@@ -1,7 +1,5 @@
 """How well each unit is tuned, and whether that is more than two slow signals share by chance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

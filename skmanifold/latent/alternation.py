@@ -1,7 +1,5 @@
 """The decoder's two steps in turn: curves from a posterior, and a posterior from the curves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

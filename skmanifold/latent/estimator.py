@@ -1,7 +1,5 @@
 """The scikit-learn face of the latent-variable model."""
 
-from __future__ import annotations
-
 from itertools import chain, islice
 from typing import Any, Self
 

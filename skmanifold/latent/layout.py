@@ -4,8 +4,6 @@ This is Lawrence's GP latent-variable model (2005) on a few points of little noi
 are integrated out, so unlike the rounds it can bend and stretch the whole map in a few steps.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +47,7 @@ class Groups(NamedTuple):
 def lay_out(manifold: Manifold, groups: Groups, points: np.ndarray, n_steps: int) -> np.ndarray:
     """By gradient ascent from these points, in steps that shrink."""
     size, logs = manifold.size(points), np.log([LENGTH_SCALE, 1.0, NOISE])
-    velocity, rates = 0.0, 0.0
+    velocity, rates = 0.0, np.zeros_like(logs)
     for share in np.linspace(1, 0.1, n_steps):
         vectors = manifold.embed(points) / size
         by_points, by_logs = groups.gradients(vectors, logs)

@@ -1,7 +1,5 @@
 """How well some units are predicted from where the others put the latent."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from scipy.special import logsumexp

@@ -1,7 +1,5 @@
 """A fit without labels: several starts, a few rounds of each, and more of the best."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """First guesses of the latent: Isomap of the smoothed activity, laid on to the manifold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

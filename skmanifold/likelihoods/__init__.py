@@ -1,7 +1,5 @@
 """How activity scatters around its tuning curves."""
 
-from __future__ import annotations
-
 from skmanifold.likelihoods.base import Likelihood, Moments, Sample
 from skmanifold.likelihoods.gaussian import Gaussian
 from skmanifold.likelihoods.negative_binomial import NegativeBinomial

@@ -4,8 +4,6 @@ Every likelihood is written as ``log p(x | z) = Σ statistic(x) · coefficient(z
 log_base(x)``, so that all rows at all nodes are one matrix product.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -5,8 +5,6 @@ the deviance by φ (Efron's double exponential family, 1986) gives that variance
 more statistic, and stays accurate from single spikes to counts in the thousands.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self

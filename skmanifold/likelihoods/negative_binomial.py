@@ -1,7 +1,5 @@
 """Overdispersed counts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 

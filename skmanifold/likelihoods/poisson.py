@@ -1,7 +1,5 @@
 """Poisson counts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Self
 

@@ -1,7 +1,5 @@
 """Counts that drop out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

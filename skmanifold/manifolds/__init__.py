@@ -1,7 +1,5 @@
 """The spaces that labels live in."""
 
-from __future__ import annotations
-
 from skmanifold.manifolds.base import Manifold
 from skmanifold.manifolds.circle import Circle
 from skmanifold.manifolds.euclidean import Euclidean

@@ -1,7 +1,5 @@
 """Nodes on one factor of a manifold. A grid is a product of these."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 

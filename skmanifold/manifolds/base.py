@@ -1,7 +1,5 @@
 """The interface of a manifold."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The circle."""
 
-from __future__ import annotations
-
 from skmanifold.manifolds.torus import Torus
 
 

@@ -1,7 +1,5 @@
 """Flat space."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from skmanifold.manifolds.axes import Axis, Ticks, share_nodes

@@ -1,7 +1,5 @@
 """Points, tangents and distances: the part of a manifold that knows nothing of labels or nodes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

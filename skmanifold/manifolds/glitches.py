@@ -1,7 +1,5 @@
 """Labels that are cut off from the rest, as are those that a tracker writes when it is lost."""
 
-from __future__ import annotations
-
 import numpy as np
 
 # Glitches are rare, and lie beyond an empty gap several times as wide as all the real labels.

@@ -1,7 +1,5 @@
 """The geometry of a track. A *spot* is a pair of arrays: an edge, and a distance from its start."""
 
-from __future__ import annotations
-
 from functools import cached_property, lru_cache
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Nodes that cover a manifold, and what distributions over them need."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

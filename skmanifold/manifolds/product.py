@@ -1,7 +1,5 @@
 """Products of manifolds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """Rotations in three dimensions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Products of circles."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np

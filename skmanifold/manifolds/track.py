@@ -1,7 +1,5 @@
 """A maze as a graph."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

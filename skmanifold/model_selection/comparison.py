@@ -1,7 +1,5 @@
 """Several decoders on the same folds."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple

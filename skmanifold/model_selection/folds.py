@@ -1,7 +1,5 @@
 """Contiguous folds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

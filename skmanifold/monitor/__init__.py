@@ -4,8 +4,6 @@ Every judgement is made from a row and those before it, so a stream makes the sa
 row may see later rows, a judgement then also reaches back to where its cause began.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Finding the bins in which the whole population fires far less or more than at any label."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -3,8 +3,6 @@
 Half of the units place the label in short glimpses, and so predict the other half.
 """
 
-from __future__ import annotations
-
 import warnings
 from itertools import permutations
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A quick look at whether rows without stamps may be thinned or shuffled."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

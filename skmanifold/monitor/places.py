@@ -1,7 +1,5 @@
 """A coarse table of the tuning curves, which is enough to say what activity is usual."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

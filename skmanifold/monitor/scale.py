@@ -1,7 +1,5 @@
 """Noticing activity that is in another unit of measure than it was in training."""
 
-from __future__ import annotations
-
 import warnings
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ put the label. It has stopped once it owes far more than it ever did in training
 field is not visited owes nothing.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What a population can represent, and how that grows with its size."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What the encoder and the regressor share: scaling the columns, and drawing a population."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How many neurons a function needs."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any, Self, cast
 

@@ -4,8 +4,6 @@ The objective is the error with spikes, so a neuron gains by being fast where it
 where it does not. Rates stay varied, as neurons that were alike would fire together.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

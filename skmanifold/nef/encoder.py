@@ -1,7 +1,5 @@
 """From X to firing rates."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A fitted population as a nengo network."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

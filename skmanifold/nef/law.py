@@ -1,7 +1,5 @@
 """The published law that gives a neuron count from a function's Legendre coefficients."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

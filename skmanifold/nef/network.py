@@ -1,7 +1,5 @@
 """How many neurons each ensemble of an existing model needs."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Neurons drawn from nengo's types and distributions, and their firing rates."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A population as a regressor."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from typing import Any, Self
 

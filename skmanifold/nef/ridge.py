@@ -5,8 +5,6 @@
 which without the weights and the intercept b is nengo's ``LstsqL2(reg=noise)``.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -54,7 +52,7 @@ def _sum(
         root = (activities - mean) * roots
         return _Sums(None, root, root.T @ (roots * y), mean, activities.max())
     # Taking off a first guess at the mean leaves float32 its digits for the variations.
-    shift = (centred * rates(spread(len(y), 200), dtype).mean(axis=0)).astype(dtype)
+    shift: np.ndarray = (centred * rates(spread(len(y), 200), dtype).mean(axis=0)).astype(dtype)
     gram, cross, peak = np.zeros((n, n), order="F"), np.zeros((n, y.shape[1] + 1)), -np.inf
     syrk = linalg.get_blas_funcs("syrk", dtype=dtype)
     for rows in blocks(len(y), n, max(BLOCK, 512 * n)):

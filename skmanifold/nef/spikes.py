@@ -8,8 +8,6 @@ which is Poisson's r / 2τ for a slow neuron, and 1 / 12τ² for a fast one. Pha
 these add, and a decoder's penalty is its neuron's mean variance.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

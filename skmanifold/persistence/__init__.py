@@ -1,10 +1,8 @@
 """What is promised of saved state: it is whole, it is plain data, and it names its format."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sklearn.base import BaseEstimator
 
@@ -14,8 +12,6 @@ from skmanifold.persistence.plain import from_plain, to_plain
 #: For each older format, from its state to that of the next. doc/architecture.rst has the recipe.
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: format_1.migrate}
 FORMAT_VERSION = len(MIGRATIONS) + 1
-
-Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
 class Versioned:
@@ -41,7 +37,7 @@ class VersionedEstimator(Versioned, BaseEstimator):
     """An estimator that is saved in that way."""
 
 
-def all_or_nothing(fit: Fit) -> Fit:
+def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     """Make a `fit` that fails or is interrupted leave its estimator as it was."""
 
     @wraps(fit)

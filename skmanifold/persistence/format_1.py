@@ -4,8 +4,6 @@ Each path that is gone leads to an empty record, which unpickling fills. `migrat
 such object by its class's name and its fields, and writes the constants that format 1 left unsaid.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections import namedtuple

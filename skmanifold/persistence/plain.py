@@ -4,11 +4,9 @@ A tag, and not a class's path, says what a dict stands for. So a class can move 
 without a new format.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import field, fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,14 +15,12 @@ from scipy import sparse
 #: The key that holds a dict's tag.
 KIND = "__kind__"
 
-T = TypeVar("T")
-
 TRANSIENT = {"transient": True}
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 
 
-def saved_as(tag: str) -> Callable[[type[T]], type[T]]:
+def saved_as[T](tag: str) -> Callable[[type[T]], type[T]]:
     """Save a dataclass or a named tuple as a dict of its fields, under this tag."""
 
     def register(cls: type[T]) -> type[T]:

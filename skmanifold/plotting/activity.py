@@ -1,7 +1,5 @@
 """The population's activity over time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

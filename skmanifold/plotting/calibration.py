@@ -1,7 +1,5 @@
 """Whether the error bars can be trusted."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

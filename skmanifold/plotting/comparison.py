@@ -1,7 +1,5 @@
 """Decoders beside each other, and beside the truth."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Which units still fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """What all displays share: their panels, their colours, and how labels are laid out."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 

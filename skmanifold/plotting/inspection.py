@@ -1,7 +1,5 @@
 """The statistics of `skmanifold.inspection`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

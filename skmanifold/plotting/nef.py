@@ -1,7 +1,5 @@
 """Figures of NEF populations."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

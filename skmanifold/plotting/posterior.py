@@ -1,7 +1,5 @@
 """The posterior, with the true path on it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """The decoder's tuning curves."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations

@@ -1,7 +1,5 @@
 """The mean of several chains' posteriors, as one posterior on the nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

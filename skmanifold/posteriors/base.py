@@ -1,7 +1,5 @@
 """The interface of what an inference method returns."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 
 import numpy as np

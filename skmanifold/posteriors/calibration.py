@@ -1,7 +1,5 @@
 """How a posterior is reshaped so that its regions are honest."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A posterior that is Gaussian in each row's tangent space, with a wider one for its tail."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

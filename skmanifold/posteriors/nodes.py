@@ -1,7 +1,5 @@
 """A posterior that is flat within each cell of the grid."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What the decoder believes about each row's label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any

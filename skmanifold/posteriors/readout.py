@@ -1,7 +1,5 @@
 """From weights on a prior's states to calibrated probabilities of the grid's cells."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

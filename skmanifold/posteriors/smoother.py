@@ -1,7 +1,5 @@
 """Weights on a model's states: worked out a segment at a time, or kept from a stream."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """From spike times and tracking samples to X, y and times."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Neighbouring bins as features."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

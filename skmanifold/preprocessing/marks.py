@@ -1,7 +1,5 @@
 """Unsorted spikes as units: each electrode's waveform features, cut into many small clusters."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

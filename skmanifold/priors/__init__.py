@@ -1,7 +1,5 @@
 """What is believed of the labels before any activity is seen."""
 
-from __future__ import annotations
-
 from skmanifold.priors.autoregressive import Autoregressive
 from skmanifold.priors.base import LabelPrior, Prior
 from skmanifold.priors.brownian import Brownian

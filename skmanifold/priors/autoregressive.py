@@ -1,7 +1,5 @@
 """A walk with momentum."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The interface of a prior."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import ClassVar, Self

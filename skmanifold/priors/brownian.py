@@ -1,7 +1,5 @@
 """A random walk."""
 
-from __future__ import annotations
-
 from typing import Self, cast
 
 import numpy as np

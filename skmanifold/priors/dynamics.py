@@ -1,7 +1,5 @@
 """Fitted priors: states, how they follow each other, and which labels they stand for."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar, Self

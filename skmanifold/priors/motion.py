@@ -1,7 +1,5 @@
 """A summary of where the training labels went, from which any label prior can be made."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Labels are likely where they were frequent."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A label that by turns moves, stays and jumps, as a replayed one does."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """The training labels as a prior sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

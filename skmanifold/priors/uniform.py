@@ -1,7 +1,5 @@
 """No preference for any label."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from skmanifold.priors.base import LabelPrior

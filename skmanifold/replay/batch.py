@@ -1,7 +1,5 @@
 """Many events at once: their kinds, their weights on the running states, and their shuffles."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

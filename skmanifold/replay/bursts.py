@@ -1,7 +1,5 @@
 """Finding the moments when much of the population fires together."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

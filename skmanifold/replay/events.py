@@ -1,7 +1,5 @@
 """Decoding short events, and saying of each whether it was a path, a place or noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

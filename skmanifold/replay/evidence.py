@@ -4,8 +4,6 @@ Likelihoods are (events, bins, states), each bin's over that of an independent b
 event has a log-probability of zero.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from skmanifold.replay.routes import Routes

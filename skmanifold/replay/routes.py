@@ -1,7 +1,5 @@
 """What a decoder knows of running: the states that move, their rates, and the ways between them."""
 
-from __future__ import annotations
-
 from functools import reduce
 from operator import matmul
 from typing import NamedTuple

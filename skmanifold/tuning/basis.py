@@ -1,7 +1,5 @@
 """One basis for all neurons at each length scale, from inducing points that they share."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

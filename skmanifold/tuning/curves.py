@@ -1,7 +1,5 @@
 """Fitted tuning curves, and their moments at any point."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple

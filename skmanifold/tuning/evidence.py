@@ -1,7 +1,5 @@
 """Choosing each neuron's length scale and amplitude by evidence, pooled over the population."""
 
-from __future__ import annotations
-
 import numpy as np
 from torch import Tensor
 

@@ -5,8 +5,6 @@ the rate, so all neurons and all scoring steps share the eigendecomposition that
 needs. A step regresses on (f + x / f) / 2, which is Heron's rule for a square root.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor

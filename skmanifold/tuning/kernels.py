@@ -1,7 +1,5 @@
 """Kernels on a manifold's embedding. An RBF of geodesic distance would not be positive definite."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Rows summed onto sites, after which a fit costs the same however many rows there were."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

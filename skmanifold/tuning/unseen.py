@@ -4,8 +4,6 @@ A Gaussian process takes a neuron that was nearly flat to be so everywhere. A re
 whole field in the part that was not seen.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -67,7 +67,10 @@ def test_shorter_bins_are_taken_from_the_times_or_asked_about():
         decoder.predict(X, times), decoder.predict_posterior(X, times, exposure=0.25).mean
     )
     step = decoder.stream().step
-    for call in (lambda: decoder.predict(4 * X, times), lambda: [*map(step, X[:20], times)]):
+    for call in (
+        lambda: decoder.predict(4 * X, times),
+        lambda: [*map(step, X[:20], times[:20], strict=True)],
+    ):
         with pytest.raises(ValueError, match=r"exposure=0\.25"):
             call()
 
@@ -104,7 +107,7 @@ def test_a_row_sees_as_far_as_its_lag_and_a_stream_agrees(manifold, settings, la
     stream = decoder.stream()
     bins = [stream.step(x, time) for x, time in zip(X[:30], times, strict=False)]
     stream = pickle.loads(pickle.dumps(stream))
-    bins += [*map(stream.step, X[30:], times[30:]), *stream.flush()]
+    bins += [*map(stream.step, X[30:], times[30:], strict=True), *stream.flush()]
     assert bins[:lag] == [None] * lag
     streamed = np.concatenate([b.mean for b in bins[lag:]])
     assert geodesic_distances(whole.mean, streamed, manifold).max() < 1e-5

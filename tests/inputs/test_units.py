@@ -140,7 +140,10 @@ def test_activity_in_another_unit_is_named(ring, timed, factor):
 @pytest.mark.parametrize("factor", [1 / 60, 60, 1000])
 def test_times_in_another_unit_are_named(ring, timed, factor):
     times, step = factor * 0.1 * np.arange(1000), timed.stream().step
-    for call in (lambda: timed.predict(ring[2], times), lambda: [*map(step, ring[2][:20], times)]):
+    for call in (
+        lambda: timed.predict(ring[2], times),
+        lambda: [*map(step, ring[2][:20], times[:20], strict=True)],
+    ):
         with (
             pytest.raises((ValueError, UserWarning), match="same unit"),
             warnings.catch_warnings(action="error"),

@@ -1,7 +1,5 @@
 """The course of an adaptation: the new emission, the labels' frame, the regions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -140,7 +138,7 @@ class Adaptation:
         """With regions that allow for what is now unknown, or that the labels bear out."""
         known, lag, backend = ~np.isnan(self.labels[:, 0]), self.fitted.lag, self.drift.backend
         pool = np.flatnonzero(known | ~known.any())
-        rows = pool[runs_of(self.newer.steps[pool], CHECKED_ROWS * known.any() or 600, 4)[0]]
+        rows = pool[runs_of(self.newer.steps[pool], CHECKED_ROWS if known.any() else 600, 4)[0]]
         steps = steps_of(rows, self.newer.steps)
         fitted, labels = self.fitted, self.labels[rows]
         first = fitted.renewal or Renewal(

@@ -1,7 +1,5 @@
 """How well each unit, and the whole population, still fits."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from skmanifold.decoder.adapting.drift import Drift

@@ -1,7 +1,5 @@
 """How well each unit's curve still predicts it, from where the other units put the label."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple

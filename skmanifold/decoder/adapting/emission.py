@@ -3,8 +3,6 @@
 The dynamics stay as they are. They hold the labels' frame, and so does the old model as a prior.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What a few labels say of the frame as a whole: a tracker's new zero, a turn, or a warp."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

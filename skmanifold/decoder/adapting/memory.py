@@ -1,7 +1,5 @@
 """The bounded state that `partial_fit` keeps from one call to the next."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The decoder's methods for activity that may have drifted."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Newer rows, with their units matched to those that a decoder knows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

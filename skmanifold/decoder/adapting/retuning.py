@@ -7,8 +7,6 @@ takes on tuning like that of the others. Each unit's amplitude is chosen on held
 zero where the old curve does as well.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What one call of `partial_fit` comes to: nothing yet, an adaptation, or a refit."""
 
-from __future__ import annotations
-
 import warnings
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What the training labels show of how the rows were put together."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from skmanifold.decoder.fitting.steering import INDEPENDENT

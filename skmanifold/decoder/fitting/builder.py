@@ -1,7 +1,5 @@
 """Builds a model for any settings on any fold, and fits each part of it only once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from copy import copy
 from dataclasses import dataclass, replace
@@ -27,7 +25,7 @@ from skmanifold.emissions.correlated import Correlated
 from skmanifold.emissions.emission import Emission
 from skmanifold.emissions.history import History
 from skmanifold.emissions.independent import Independent
-from skmanifold.memo import Memo, T
+from skmanifold.memo import Memo
 from skmanifold.priors import Dynamics, Prior, Trajectory
 from skmanifold.priors.motion import Motion
 from skmanifold.tuning.basis import Bases
@@ -103,7 +101,7 @@ class ModelBuilder:
         other.trajectory = replace(self.trajectory, seed=self.parameters.seed, memo=Memo())
         return other
 
-    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def _once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         return self.trajectory.memo.once(key, make)
 
     @cached_property

@@ -1,7 +1,5 @@
 """From what the user gives `fit` to the rows that are trained on."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

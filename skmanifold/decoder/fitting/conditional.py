@@ -7,8 +7,6 @@ the labelled states less the decoded ones (Bahl et al. 1986). The labels that ea
 move along with them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Fitting the noise that neurons share, and what the population's past says of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The course of a fit: the curves, the nodes, the settings, the model, and its calibration."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

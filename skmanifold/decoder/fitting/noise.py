@@ -1,7 +1,5 @@
 """Fitting a likelihood's noise beside its tuning curves, and choosing among likelihoods."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What later activity is held against."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from skmanifold.emissions.history import History

@@ -1,7 +1,5 @@
 """The tuning curves of the labels on all rows, which every model builds on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

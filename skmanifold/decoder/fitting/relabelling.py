@@ -3,8 +3,6 @@
 A posterior spreads over neighbouring states, and so its mean is pulled away from walls and corners.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

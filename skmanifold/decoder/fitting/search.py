@@ -1,7 +1,5 @@
 """Choosing the settings that the user left open, by their error on held-out blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The training rows, cleaned, and the contiguous blocks of them that are held out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

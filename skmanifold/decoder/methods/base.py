@@ -1,7 +1,5 @@
 """The interface of an inference method, and the model that one runs."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self

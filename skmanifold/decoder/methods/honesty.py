@@ -4,8 +4,6 @@ Two numbers are searched: a width, which sharpens or widens the core, and the sh
 A posterior whose regions are honest to within chance is left as it is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """The Gaussian over each row given the rows before it: an iterated filter in the tangent space."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

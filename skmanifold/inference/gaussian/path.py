@@ -3,8 +3,6 @@
 Tangent frames are carried along the path, so that in them a curved manifold looks flat.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

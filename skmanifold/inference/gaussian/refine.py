@@ -4,8 +4,6 @@ The likelihood is read at sigma points, so a kernel needs no gradient. Each read
 quadratic stand-in for one row, and a solver combines those with the prior.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

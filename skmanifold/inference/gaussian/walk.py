@@ -1,7 +1,5 @@
 """What Gaussian inference needs to know of a prior: a walk, and where it starts."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Protocol
 
 import numpy as np

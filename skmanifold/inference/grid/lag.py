@@ -1,7 +1,5 @@
 """Fixed-lag smoothing: each row's distribution given the rows up to a few after it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Drawing states, and whole paths through them."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

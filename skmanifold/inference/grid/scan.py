@@ -5,8 +5,6 @@ chunk]``. Every chunk starts from a guess. Chunks are then rerun from their neig
 message until they rejoin what they had, so the result is that of one sequential pass.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 import numpy as np

@@ -3,8 +3,6 @@
 A recording is taken a segment at a time, so memory does not grow with its length.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple

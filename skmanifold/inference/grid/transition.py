@@ -1,7 +1,5 @@
 """Transitions between nodes: a product of sparse matrices plus a rank-one jump."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol
 

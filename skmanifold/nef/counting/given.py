@@ -1,7 +1,5 @@
 """A user's own tuning curves, in the place of nengo's neurons."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Legendre series in one or more dimensions, cut where the remainder is small."""
 
-from __future__ import annotations
-
 import math
 from itertools import combinations_with_replacement
 

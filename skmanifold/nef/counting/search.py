@@ -1,7 +1,5 @@
 """The smallest population that meets a target, by simulating a few sizes."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

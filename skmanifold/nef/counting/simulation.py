@@ -6,8 +6,6 @@ The variance v is (noise · max A)², as for LstsqL2(reg=noise), or each neuron'
 first term is on points that the decoders d were not solved on.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The count with spikes, for populations that are drawn and for those that are designed."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A Markov chain learned from the labels' own motion."""
 
-from __future__ import annotations
-
 import math
 from typing import ClassVar, Self
 

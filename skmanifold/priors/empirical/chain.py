@@ -1,7 +1,5 @@
 """The empirical prior once it is fitted: transitions counted between its states."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 

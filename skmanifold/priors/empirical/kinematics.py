@@ -1,7 +1,5 @@
 """How the label was moving in each row."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import ndimage
 

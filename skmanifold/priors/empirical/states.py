@@ -1,7 +1,5 @@
 """The states of the empirical prior: k-means centres of where the training rows were."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

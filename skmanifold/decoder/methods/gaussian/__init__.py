@@ -1,7 +1,5 @@
 """One Gaussian in each row's tangent space, refined from the nodes' answer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 

@@ -1,7 +1,5 @@
 """The Gaussian filter, one bin at a time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """From a guess on the nodes to a Gaussian for each row, by a smoother or by a filter."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Exact inference on the prior's states."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, cast

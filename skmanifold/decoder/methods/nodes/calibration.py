@@ -1,7 +1,5 @@
 """The ways in which a posterior on nodes may be reshaped: narrowed or blurred, with a tail."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

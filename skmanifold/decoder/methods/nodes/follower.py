@@ -1,7 +1,5 @@
 """The forward pass one bin at a time, and the backward pass over the last few."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
