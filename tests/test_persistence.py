@@ -18,6 +18,7 @@ from skmanifold import ManifoldGPDecoder, persistence
 from skmanifold.datasets import make_population
 from skmanifold.persistence import plain
 from skmanifold.persistence.format_1 import CLASSES
+from skmanifold.priors import Uniform
 
 pytestmark = pytest.mark.filterwarnings("ignore:Set aside")
 SAVED = Path(__file__).parent / "saved"
@@ -49,6 +50,9 @@ def test_what_was_saved_still_opens_and_answers_the_same(path):
     saved, arrays = load(path)
     found = answers(saved, arrays.pop("X"))
     for name, expected in arrays.items():
+        if name in ("gappy_mean", "gappy_std") and isinstance(saved.prior_, Uniform):
+            # The artefact's row is flat, so on a circle rounding picks its mean.
+            found[name], expected = (np.delete(each, 8, axis=0) for each in (found[name], expected))
         # From format 2 on, other modes are calibrated as they are asked for, in float32.
         exact = path.parent.name == "format_1" or name.startswith(("expected", "plain", "curves"))
         tolerance = 1e-6 if exact else 1e-2
