@@ -50,9 +50,11 @@ def test_what_was_saved_still_opens_and_answers_the_same(path):
     saved, arrays = load(path)
     found = answers(saved, arrays.pop("X"))
     for name, expected in arrays.items():
-        if name in ("gappy_mean", "gappy_std") and isinstance(saved.prior_, Uniform):
-            # The artefact's row is flat, so on a circle rounding picks its mean.
-            found[name], expected = (np.delete(each, 8, axis=0) for each in (found[name], expected))
+        mode, _, summary = name.partition("_")
+        if summary in ("mean", "std") and isinstance(saved.prior_, Uniform):
+            # Rows that say nothing, as the artefact's, are flat: rounding picks a circle's mean.
+            flat = np.isclose(arrays[f"{mode}_density"], arrays["gappy_density"][8], rtol=1e-9)
+            found[name], expected = found[name][~flat], expected[~flat]
         # From format 2 on, other modes are calibrated as they are asked for, in float32.
         exact = path.parent.name == "format_1" or name.startswith(("expected", "plain", "curves"))
         tolerance = 1e-6 if exact else 1e-2
