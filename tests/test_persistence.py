@@ -54,6 +54,8 @@ def test_what_was_saved_still_opens_and_answers_the_same(path):
         if summary in ("mean", "std") and isinstance(saved.prior_, Uniform):
             # Rows that say nothing, as the artefact's, are flat: rounding picks a circle's mean.
             flat = np.isclose(arrays[f"{mode}_density"], arrays["gappy_density"][8], rtol=1e-9)
+            if summary == "mean" and expected.ndim == 2:
+                flat = flat[:, None] & ~saved.manifold_.bounded(expected.shape[1])
             found[name], expected = found[name][~flat], expected[~flat]
         # From format 2 on, other modes are calibrated as they are asked for, in float32.
         exact = path.parent.name == "format_1" or name.startswith(("expected", "plain", "curves"))
