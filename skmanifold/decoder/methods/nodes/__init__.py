@@ -50,7 +50,8 @@ class NodeInference(Inference):
         return NodeFollower(smoother, Readout(model.dynamics, model.calibration, backend), lag, [])
 
     def calibrate(self, runs: list[Run], lag: int | None, backend: Backend) -> Calibration:
-        decoded = [cast(NodeMarginals, decode(run.chains, run.steps, lag, backend)) for run in runs]
+        # One at a time, as each holds a weight for every unit at every state.
+        decoded = (cast(NodeMarginals, decode(run.chains, run.steps, lag, backend)) for run in runs)
         found = self.honesty.search(NodeFamily(runs, decoded, self.blurs), 0.0)
         dynamics = runs[0].model.dynamics
         return found._replace(slip=self.slip if dynamics.temporal and dynamics.on_nodes else None)

@@ -1,5 +1,6 @@
 """The ways in which a posterior on nodes may be reshaped: narrowed or blurred, with a tail."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,14 +35,16 @@ class Blurs(NamedTuple):
 class NodeFamily:
     """Held-out rows under each reshaping. Each narrowing and each blur is worked out once."""
 
-    def __init__(self, runs: list[Run], decoded: list[NodeMarginals], blurs: Blurs) -> None:
-        self.readout, cells, labels = decoded[0].readout, [], []
+    def __init__(self, runs: list[Run], decoded: Iterable[NodeMarginals], blurs: Blurs) -> None:
+        readouts, cells, labels = [], [], []
         for run, marginals in zip(runs, decoded, strict=True):
             rows = run.scored[spread(len(run.scored), blurs.scored_rows // len(runs))]
             states = torch.cat([s.posterior for s in marginals.weights.segments()], dim=1)
             cells.append(marginals.readout.cells(states[:, rows]))
             labels.append(run.labels[rows])
-        self.plain, self.truth = torch.cat(cells, dim=1), np.concatenate(labels)
+            readouts.append(marginals.readout)
+        self.readout, self.truth = readouts[0], np.concatenate(labels)
+        self.plain = torch.cat(cells, dim=1)
 
         grid, mean = self.readout.grid, self.readout.mean(self.plain)
         errors, pool = np.abs(grid.manifold.log(mean, self.truth)), grid.manifold.pool
