@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from skmanifold.inputs.containers import Container, is_pynapple, label_names, own_stamps
 from skmanifold.inputs.labels import read_labels, warn_set_aside
@@ -193,10 +194,19 @@ def _count(
     # A bin that the next one follows ends on the very same number, so no spike falls between them.
     last, following = first + bin_size, np.roll(first, -1)
     last = np.where(np.abs(last - following) < 1e-3 * bin_size, following, last)
-    X = np.empty((len(units), len(starts)), dtype=np.int32)
-    for spikes, row in zip(map(np.sort, units), X, strict=True):
-        row[:] = np.searchsorted(spikes, last) - np.searchsorted(spikes, first)
-    return np.ascontiguousarray(X.T), starts + bin_size / 2
+    # Epochs may overlap. So spikes are counted between all edges, and each bin sums its own pieces.
+    edges = np.union1d(first, last)
+    pieces = [edges.searchsorted(np.sort(spikes), "right") for spikes in units]
+    counts = _ones(np.concatenate([*pieces, np.empty(0, int)]), [*map(len, pieces)], len(edges) + 1)
+    low, high = edges.searchsorted([first, last], "right")
+    own = np.arange((high - low).sum()) + (high - (high - low).cumsum()).repeat(high - low)
+    return (_ones(own, high - low, len(edges) + 1) @ counts.T).toarray(), starts + bin_size / 2
+
+
+def _ones(columns: np.ndarray, lengths: ArrayLike, width: int) -> sparse.csr_array:
+    """With a one at each of these columns, of which each row takes as many as its length."""
+    ends = np.cumulative_sum(lengths, dtype=int, include_initial=True)
+    return sparse.csr_array((np.ones(len(columns), np.int32), columns, ends), (len(ends) - 1, width))
 
 
 def _interpolate(
