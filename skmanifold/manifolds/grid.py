@@ -111,12 +111,12 @@ class Grid:
         """The matrix that acts on axis `i` and leaves the others alone."""
         if len(self.axes) == 1:
             return matrix
-        before, after = (
-            sparse.eye_array(int(np.prod(sizes)), dtype=matrix.dtype)
-            for sizes in (self.shape[:i], self.shape[i + 1 :])
-        )
-        inner = sparse.kron(sparse.csr_array(matrix), after, format="coo")
-        return sparse.kron(before, inner, format="csr")
+        # Each node takes its place's row of the matrix, spread out: a quicker Kronecker product.
+        nodes, stride = np.arange(len(self.nodes)), int(np.prod(self.shape[i + 1 :]))
+        places = nodes // stride % len(matrix)
+        rows = sparse.csr_array(matrix)[places]
+        columns = rows.indices * stride + (nodes - places * stride).repeat(np.diff(rows.indptr))
+        return sparse.csr_array((rows.data, columns, rows.indptr), (len(nodes), len(nodes)))
 
 
 def _scatter(manifold: Manifold, y: np.ndarray, n_nodes: int) -> Axis:

@@ -61,8 +61,13 @@ def _chunked_likelihood(observed: LogLikelihood, rows: slice) -> tuple[Tensor, T
     n_nodes = len(observed.weights)
     chunked = chunk(features, count_chunks(len(features), n_nodes, features.device))
     length, n_features, chunks = chunked.shape
-    values, peak = likelihood(observed.weights, chunked.transpose(1, 2).reshape(-1, n_features))
-    return values.view(n_nodes, length, chunks).transpose(0, 1).contiguous(), peak
+    values, peak = chunked.new_empty(length, n_nodes, chunks), chunked.new_empty(length, chunks)
+    # A quarter of a segment at a time stays in the cache for all of its passes.
+    for part in blocks(length, n_nodes * chunks, batch_cells(SEGMENT_CELLS, values) // 4):
+        found = likelihood(observed.weights, chunked[part].mT.reshape(-1, n_features))
+        values[part] = found[0].view(n_nodes, -1, chunks).transpose(0, 1)
+        peak[part] = found[1].view(-1, chunks)
+    return values, peak
 
 
 def _chunk_steps(steps: np.ndarray, like: Tensor) -> np.ndarray:
