@@ -6,6 +6,7 @@ import pytest
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
 from skmanifold.metrics import mean_geodesic_error
+from skmanifold.priors import Empirical
 
 
 def decode(manifold, data, n_train=3000, **parameters):
@@ -134,3 +135,10 @@ def test_calibration_mends_regions_that_are_too_narrow():
         )
         assert raw < 0.6
         assert 0.86 < mended < 0.94
+
+
+def test_a_fold_does_not_know_the_path_that_it_holds_out():
+    X, y = make_population("euclidean", 3000, 60, dimension=12, random_state=1)
+    decoder = ManifoldGPDecoder(prior=Empirical(n_states=300)).fit(X[:1500], y[:1500])
+    promised = min(each["error"] for each in decoder.candidates_)
+    assert promised > 0.8 * np.linalg.norm(decoder.predict(X[1500:]) - y[1500:], axis=1).mean()

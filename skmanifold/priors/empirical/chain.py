@@ -16,8 +16,8 @@ from skmanifold.tuning.kernels import Kernel
 
 # Each state also steps to this many of its nearest, with the weight of this many observed steps.
 NEIGHBOURS, PSEUDO_STEPS = 8, 0.4
-# A state that no row visits counts as this many visits.
-UNSEEN_VISITS = 0.05
+# A state that no row visits counts as this many visits, and one that is held out as next to none.
+UNSEEN_VISITS, HELD_VISITS = 0.05, 1e-9
 RAREST_STEP = 1e-3
 # A cell's worth of labels that is moved lands in this many pieces.
 DITHERS = 4
@@ -38,8 +38,9 @@ class Chain(Markov):
         grid, sites = trajectory.grid, states.sites
         n_states, n_nodes = len(sites.points), len(grid.nodes)
         members, rows = sites.weighted(trajectory.weights), _linked(trajectory)
-        near = nearest(sites.points, sites.points, NEIGHBOURS)[0]
-        visits = members.sum(axis=1) + UNSEEN_VISITS
+        held = _held_out(sites.nearest, trajectory, n_states)
+        near = np.flatnonzero(~held)[nearest(sites.points, sites.points[~held], NEIGHBOURS)[0]]
+        visits = np.where(held, HELD_VISITS, members.sum(axis=1) + UNSEEN_VISITS)
         wander = PSEUDO_STEPS * normalise(membership(near, np.minimum(visits, 1)[near], n_states))
         transition = normalise(sites.shares[rows - 1].T @ sites.shares[rows] + wander)
         transition.data[transition.data < RAREST_STEP] = 0
@@ -64,6 +65,17 @@ class Chain(Markov):
         cells = grid.dither(manifold.project(vectors))
         moved = sparse.coo_array((np.repeat(entries.data, DITHERS), (states, cells)), entries.shape)
         return replace(self, labels=normalise(moved))
+
+
+def _held_out(nearest_state: np.ndarray, trajectory: Trajectory, n_states: int) -> np.ndarray:
+    """The states that only held-out rows are at.
+
+    Folds share their states. Where paths seldom cross, these would give a fold's own path away.
+    """
+    held = np.zeros(n_states, dtype=bool)
+    held[nearest_state[trajectory.labelled]] = True
+    held[nearest_state[trajectory.weights > 0]] = False
+    return held
 
 
 def _linked(trajectory: Trajectory) -> np.ndarray:
