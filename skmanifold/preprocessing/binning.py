@@ -206,7 +206,9 @@ def _count(
 def _ones(columns: np.ndarray, lengths: ArrayLike, width: int) -> sparse.csr_array:
     """With a one at each of these columns, of which each row takes as many as its length."""
     ends = np.cumulative_sum(lengths, dtype=int, include_initial=True)
-    return sparse.csr_array((np.ones(len(columns), np.int32), columns, ends), (len(ends) - 1, width))
+    return sparse.csr_array(
+        (np.ones(len(columns), np.int32), columns, ends), (len(ends) - 1, width)
+    )
 
 
 def _interpolate(
