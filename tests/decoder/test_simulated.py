@@ -142,3 +142,12 @@ def test_a_fold_does_not_know_the_path_that_it_holds_out():
     decoder = ManifoldGPDecoder(prior=Empirical(n_states=300)).fit(X[:1500], y[:1500])
     promised = min(each["error"] for each in decoder.candidates_)
     assert promised > 0.8 * np.linalg.norm(decoder.predict(X[1500:]) - y[1500:], axis=1).mean()
+
+
+def test_in_many_dimensions_the_default_is_a_walk_with_honest_regions():
+    X, y = make_population("euclidean", 6000, 100, dimension=12, random_state=1)
+    posterior = ManifoldGPDecoder().fit(X[:3000], y[:3000]).predict_posterior(X[3000:])
+    walk = ManifoldGPDecoder(prior="brownian").fit(X[:3000], y[:3000]).predict(X[3000:])
+    ours, usual = (mean_geodesic_error(y[3000:], z, "euclidean") for z in (posterior.mean, walk))
+    assert ours < 1.1 * usual
+    assert posterior.covers(y[3000:]).mean() > 0.8

@@ -75,21 +75,23 @@ def learn(training: Training, screen: Screen, parameters: Parameters) -> Learned
 
 
 def _choose(builder: ModelBuilder, span: int) -> Choice:
-    training, prior = builder.training, builder.parameters.prior
+    training, prior, grid = builder.training, builder.parameters.prior, builder.motion.grid
+
+    def folds(n_rows: int, n_runs: int) -> list[Fold]:
+        # In many dimensions errors build up slowly, and short runs would not show them.
+        return training.folds(n_rows, n_runs if grid.covers_manifold else 1)
+
     if prior is None or prior.learns_states:
-        grid = builder.motion.grid
         n_rows = (
             steering.SEARCH_ROWS
             if grid.covers_manifold
             else steering.SEARCH_VALUES // grid.dimension
         )
         n_rows = max(n_rows, steering.FEWEST_SEARCH_ROWS) * min(span, steering.SEARCH_SPAN)
-        return Search(
-            builder, training.folds(n_rows, steering.SEARCH_RUNS if grid.covers_manifold else 2)
-        ).run(prior)
+        return Search(builder, folds(n_rows, steering.SEARCH_RUNS)).run(prior)
     settings = Settings(prior, builder.plain.noise.best, **builder.parameters.fixed)
-    folds = training.folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
-    return Choice((settings,), (settings,), training.joined(folds), [])
+    held = folds(span * steering.CALIBRATION_ROWS, steering.CALIBRATION_RUNS)
+    return Choice((settings,), (settings,), training.joined(held), [])
 
 
 def _cover(training: Training, parameters: Parameters, n_nodes: int | None) -> Grid:

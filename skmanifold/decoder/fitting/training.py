@@ -61,7 +61,7 @@ class Training:
         """Folds that each hold out one contiguous part, of which about `n_rows` in all are decoded.
 
         Parts are long, since a recording drifts and new rows will be far from the training rows.
-        Of a part that is too long to decode, `n_runs` runs are.
+        Of a part that is too long to decode, `n_runs` runs are. A lone run is its middle.
         """
         labelled = self.labelled
         if len(labelled) < FEWEST_TO_VALIDATE:
@@ -74,7 +74,9 @@ class Training:
             weights[held] = 0
             runs = [held]
             if len(held) > n_rows / n_folds:
-                runs = [run[: n_rows // (n_folds * n_runs)] for run in np.array_split(held, n_runs)]
+                length = n_rows // (n_folds * n_runs)
+                start = (len(held) - length) // 2 if n_runs == 1 else 0
+                runs = [run[start : start + length] for run in np.array_split(held, n_runs)]
             # Unlabelled rows within a run are decoded too, unless they would swamp it.
             runs = [np.arange(r[0], r[-1] + 1) if np.ptp(r) < 4 * len(r) else r for r in runs]
             rows = np.concatenate(runs)
