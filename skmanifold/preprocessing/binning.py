@@ -196,19 +196,29 @@ def _count(
     last = np.where(np.abs(last - following) < 1e-3 * bin_size, following, last)
     # Epochs may overlap. So spikes are counted between all edges, and each bin sums its own pieces.
     edges = np.union1d(first, last)
-    pieces = [edges.searchsorted(np.sort(spikes), "right") for spikes in units]
-    counts = _ones(np.concatenate([*pieces, np.empty(0, int)]), [*map(len, pieces)], len(edges) + 1)
+    found = [_pieces(np.sort(spikes), edges) for spikes in units]
+    counts, pieces = np.hstack([*found, np.empty((2, 0), np.int32)])
+    spiking = _sparse(counts, pieces, [each.shape[1] for each in found], len(edges) + 1)
     low, high = edges.searchsorted([first, last], "right")
     own = np.arange((high - low).sum()) + (high - (high - low).cumsum()).repeat(high - low)
-    return (_ones(own, high - low, len(edges) + 1) @ counts.T).toarray(), starts + bin_size / 2
+    bins = _sparse(np.ones(len(own), np.int32), own, high - low, len(edges) + 1)
+    return (bins @ spiking.T).toarray(), starts + bin_size / 2
 
 
-def _ones(columns: np.ndarray, lengths: ArrayLike, width: int) -> sparse.csr_array:
-    """With a one at each of these columns, of which each row takes as many as its length."""
+def _pieces(spikes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Counts of spikes, above the pieces that they are in. Its time goes by the shorter list."""
+    if len(spikes) < len(edges):
+        return np.array([np.ones(len(spikes)), edges.searchsorted(spikes, "right")], np.int32)
+    counts = np.diff(spikes.searchsorted(edges), prepend=0, append=len(spikes))
+    return np.array([counts, np.arange(len(counts))], np.int32)
+
+
+def _sparse(
+    values: np.ndarray, columns: np.ndarray, lengths: ArrayLike, width: int
+) -> sparse.csr_array:
+    """With these values at these columns, of which each row takes as many as its length."""
     ends = np.cumulative_sum(lengths, dtype=int, include_initial=True)
-    return sparse.csr_array(
-        (np.ones(len(columns), np.int32), columns, ends), (len(ends) - 1, width)
-    )
+    return sparse.csr_array((values, columns, ends), (len(ends) - 1, width))
 
 
 def _interpolate(
