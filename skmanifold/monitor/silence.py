@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, gammaln
 
 from skmanifold.monitor.places import RateTable
 from skmanifold.persistence.plain import saved_as
@@ -19,6 +20,8 @@ GLIMPSE_SPIKES, GLIMPSE_ROWS = 12, (4, 200)
 GRACE, MARGIN = 20.0, 2.0
 # No silence of fewer rows than this is looked into.
 SHORTEST = 32
+# The odds that a row is where training never went are this many, to the rows of training.
+NEW_ROWS = 200
 
 
 @saved_as("silence_limits")
@@ -27,6 +30,7 @@ class SilenceLimits:
     """After `patience` silent bins of training's length, a unit may owe `limit` spikes.
 
     Until it has been silent for as long as its `longest` in training, it owes only what is sure.
+    What `occupancy` lacks of one is the chance of a place that training missed, where none is owed.
     """
 
     rates: np.ndarray
@@ -54,8 +58,8 @@ class SilenceLimits:
         mean = table.occupancy @ table.rates
         glimpse = int(np.clip(GLIMPSE_SPIKES / mean.sum(), *GLIMPSE_ROWS))
         patience = np.maximum(SHORTEST, limit / (3 * mean))
-        longest = _most(fired, np.full(1, width))
-        return cls(table.rates, table.occupancy, glimpse, patience, limit, longest)
+        longest, seen = _most(fired, np.full(1, width)), len(activity) / (len(activity) + NEW_ROWS)
+        return cls(table.rates, seen * table.occupancy, glimpse, patience, limit, longest)
 
     def watch(self, exposure: float) -> SilenceWatch:
         n, window = len(self.limit), self.glimpses * max(1, round(self.glimpse / exposure))
@@ -71,12 +75,28 @@ class SilenceLimits:
         """The mean and deviation of these units' rates, given glimpses of those that are heard."""
         totals = length * (heard @ self.rates.T)
         log = self.tempering * (counts @ self._log_rates.T - totals)
-        posterior = np.exp(np.maximum(log - log.max(axis=1, keepdims=True), -50)) * self.occupancy
-        posterior /= posterior.sum(axis=1, keepdims=True)
+        peak = log.max(axis=1)
+        posterior = np.exp(np.maximum(log - peak[:, None], -50)) * self.occupancy
+        evidence = posterior.sum(axis=1)
+        posterior /= evidence[:, None]
+        odds = peak + np.log(evidence / max(1 - self.occupancy.sum(), 1e-300))
+        known = expit(odds - self.tempering * self._log_elsewhere(counts, heard, length))
         mean, square = posterior @ self.rates[:, units], posterior @ self.rates[:, units] ** 2
         # If the others are quiet too, less is expected.
         gain = (np.abs(counts).sum(axis=1) + 1) / ((posterior * totals).sum(axis=1) + 1)
-        return np.minimum(gain, 1)[:, None] * [mean, np.sqrt(np.maximum(square - mean**2, 0))]
+        share = known * np.minimum(gain, 1)
+        return share[:, None] * [mean, np.sqrt(np.maximum(square - mean**2, 0))]
+
+    def _log_elsewhere(self, counts: np.ndarray, heard: np.ndarray, length: float) -> np.ndarray:
+        """The glimpses' likelihood if each rate is drawn from an exponential distribution."""
+        own = self.occupancy @ self.rates / self.occupancy.sum()
+        mean = (own + own.mean()) / 2  # a unit that was quiet may have its field there
+        log_scale = np.log1p(mean * length)
+        return (
+            gammaln(counts + 1).sum(axis=1)
+            + counts @ (np.log(mean) - log_scale)
+            - heard @ log_scale
+        )
 
 
 NONE = np.empty((0, 3), dtype=int)

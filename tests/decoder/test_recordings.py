@@ -1,5 +1,7 @@
 """The reference problems and real neurons. benchmarks/ has every fold of every recording."""
 
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_predict
@@ -93,3 +95,12 @@ def test_the_stream_of_the_full_model_is_causal_and_still_accurate(mouse):
         geodesic_distances(y, streamed, "circle").mean()
         < geodesic_distances(y, plain, "circle").mean()
     )
+
+
+def test_no_unit_has_stopped_where_the_head_turns_to_what_training_never_saw(recording):
+    data, train, test = recording("hd_a2929"), slice(2477, 3077), slice(1477, 2477)
+    decoder = ManifoldGPDecoder("circle", prior="brownian").fit(data["X"][train], data["y"][train])
+    assert (np.histogram(data["y"][train] % (2 * np.pi), 12, (0, 2 * np.pi))[0] == 0).sum() == 6
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        decoder.predict(data["X"][test])
+    assert not [each for each in caught if "stopped firing" in str(each.message)]
