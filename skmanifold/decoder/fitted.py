@@ -53,7 +53,7 @@ class Fitted:
     reserve: list[HeldOut]
     resampling: Resampling
     renewal: Renewal | None = None
-    #: Other chains, which are averaged with `model` wherever rows arrive as they did in training.
+    #: Chains, which are averaged with `model` wherever rows arrive as they did in training.
     companions: tuple[Model, ...] = ()
     #: What has been worked out from the reserve.
     memo: Memo = transient(default_factory=lambda: Memo(MOST_REMEMBERED))

@@ -70,7 +70,10 @@ class Prior(BaseEstimator, ABC):
         return trial
 
     def companion(self, i: int, trial: Self, n_rows: int) -> list[Prior]:
-        """Another form to average with, if it has any: as that is tried, and as it is kept."""
+        """Another form to average with, if it has any: as that is tried, and as it is kept.
+
+        Form 0 is much like `trial`, 1 sees farther along the path, and 2 allows for new paths.
+        """
         return []
 
     def settled(self, dynamics: Dynamics) -> Self:

@@ -33,7 +33,7 @@ def test_it_is_the_mean_of_the_chains_wherever_they_are_cut(decoder, ring, monke
     X, times = ring[2], np.arange(1000)
     each = [single.predict_posterior(X, times) for single in alone(decoder)]
     expected = np.mean([posterior.proba() for posterior in each], axis=0)
-    assert len(each) == 3
+    assert len(each) == 4
     assert np.abs(expected - each[0].proba()).max() > 0.02
     monkeypatch.setitem(smoother.SEGMENT_CELLS, "cpu", cells)
     posterior = decoder.predict_posterior(X, times)

@@ -39,6 +39,8 @@ GAUSSIAN_SHARE = 0.01
 CLOSE = 0.12
 #: Past this many rows choices are sure, and one companion is all that repays its time.
 MANY_ROWS = 12_000
+#: Up to this many, the training path is too short to stand for all others.
+FEW_ROWS = 6000
 #: If one other family of prior has this many times the first one's error, no more are tried.
 FAR_BEHIND = 1.25
 

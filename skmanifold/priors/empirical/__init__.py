@@ -9,6 +9,7 @@ from sklearn.base import clone
 from skmanifold.options import check_number
 from skmanifold.priors.base import Prior
 from skmanifold.priors.empirical.chain import Chain
+from skmanifold.priors.empirical.roaming import with_copies
 from skmanifold.priors.empirical.states import States, default_states, make_states
 from skmanifold.priors.trajectory import Trajectory
 from skmanifold.tuning.sites import Sites
@@ -43,8 +44,8 @@ class Empirical(Prior):
         The size of two slow components of the activity that the labels do not explain. By default
         it is chosen on held-out blocks of the training rows.
     n_states : int, optional
-        The default grows with the number of training rows, and a decoder then averages two or
-        three chains. Given a number, it fits one.
+        The default grows with the number of training rows, and a decoder then averages up to
+        four chains. Given a number, it fits one.
     """
 
     learns_states: ClassVar[bool] = True
@@ -99,7 +100,7 @@ class Empirical(Prior):
         return clone(trial).set_params(n_states=n_states)
 
     def companion(self, i: int, trial: Self, n_rows: int) -> list[Prior]:
-        kind, more = Farsighted if i else Empirical, 1 + MORE_STATES * (i + 1)
+        kind, more = (Empirical, Farsighted, Roaming)[i], 1 + MORE_STATES * (i + 1)
         sizes = [] if self.n_states else [trial.n_states, self.in_full(trial, n_rows).n_states]
         return [kind(trial.motion, trial.slow_state, math.ceil(more * (n or 0))) for n in sizes]
 
@@ -108,3 +109,14 @@ class Farsighted(Empirical):
     """With states that know more of where the label came from and is going, as a maze asks."""
 
     _reach: ClassVar[int] = 3
+
+
+class Roaming(Empirical):
+    """Learned from copies of the training path too, so that it allows paths that are new."""
+
+    def sites(self, trajectory: Trajectory) -> Sites:
+        points, shares, nearest = super().sites(with_copies(trajectory))
+        return Sites(points, shares[: len(trajectory.labels)], nearest[: len(trajectory.labels)])
+
+    def fit(self, trajectory: Trajectory) -> Chain:
+        return super().fit(with_copies(trajectory))
