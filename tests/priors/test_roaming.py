@@ -51,7 +51,7 @@ def test_copies_keep_their_rows_gaps_and_are_held_out_with_them():
 
 @pytest.mark.parametrize("manifold", ["circle", "euclidean"])
 def test_a_true_walk_is_left_alone(manifold):
-    decoder = ManifoldGPDecoder(manifold).fit(*make_population(manifold, 1500, 25, random_state=0))
+    decoder = ManifoldGPDecoder(manifold).fit(*make_population(manifold, 3000, 25, random_state=0))
     assert isinstance(decoder.prior_, Brownian)
     assert not decoder._fitted.companions
 
