@@ -82,7 +82,8 @@ def test_the_learned_states_tell_the_two_sides_of_a_track_apart(monkeypatch):
     y[50] = np.nan
     found, sites = [], Empirical.sites
     monkeypatch.setattr(Empirical, "sites", lambda *args: found.append(sites(*args)) or found[-1])
-    ManifoldGPDecoder(line, prior=Empirical(slow_state=0), calibrate=False).fit(X, y, bins)
+    chain = Empirical(slow_state=0, n_states=300)
+    ManifoldGPDecoder(line, prior=chain, calibrate=False).fit(X, y, bins)
 
     members = found[-1].shares
     minority = np.minimum(members.T @ left, members.T @ ~left)
