@@ -118,11 +118,15 @@ def test_every_inner_class_of_format_1_is_in_a_fixture():
     assert {(path, name) for path, classes in CLASSES.items() for name in classes} <= named
 
 
-@pytest.mark.parametrize("path", FIXTURES, ids=name_of)
-def test_a_pickle_names_only_classes_in_the_api_reference(path):
+def assert_names_are_public(saved):
     text = "".join(page.read_text() for page in SAVED.parents[1].glob("doc/api*.rst"))
     reference = re.findall(r"(\w+)$", text, re.MULTILINE)
-    assert {name for _, name in names_in(pickle.dumps(load(path)[0]))} <= set(reference)
+    assert {name for _, name in names_in(pickle.dumps(saved))} <= set(reference)
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=name_of)
+def test_a_pickle_names_only_classes_in_the_api_reference(path):
+    assert_names_are_public(load(path)[0])
 
 
 @pytest.mark.parametrize("path", ESTIMATORS, ids=name_of)
@@ -192,3 +196,8 @@ def test_the_manuals_recipe_for_a_new_format_works(monkeypatch):
             "floor": trend.base,
             "growth": trend.growth,
         }
+
+
+def test_a_new_average_of_chains_names_only_classes_in_the_api_reference(ring):
+    decoder = ManifoldGPDecoder("circle", prior="empirical").fit(ring[0][:700], ring[1][:700])
+    assert_names_are_public(decoder)

@@ -45,11 +45,13 @@ class Contest:
         return other.key != best.key and self.better(best, other, 0, -steering.CLOSE) is other
 
     def helps(self, best: Settings, other: Settings, share: float) -> bool:
-        """Whether this share of `other`'s answers lowers the error of the best's."""
+        """Whether this share of `other`'s answers lowers the error of the best's.
+
+        That does not make `other` a candidate, so it stays out of what a decoder shows and saves.
+        """
         manifold, total = self.builder.plain.manifold, 0.0
-        own, theirs = (self._entry(each, None).means for each in (best, other))
-        for fold, first, second in zip(self.folds, own, theirs, strict=True):
-            mixed = manifold.exp(first, share * manifold.log(first, second))
+        for fold, own in zip(self.folds, self._entry(best, None).means, strict=True):
+            mixed = manifold.exp(own, share * manifold.log(own, self._decode(other, fold)))
             total += self._block_errors(mixed, fold).sum()
         return bool(total < self.errors(best).sum())
 
@@ -59,14 +61,18 @@ class Contest:
 
     def _entry(self, settings: Settings, n_folds: int | None) -> Entry:
         entry = self._entries.setdefault(settings.key, Entry(settings, [], []))
-        builder = self.builder
         for fold in self.folds[len(entry.means) : n_folds]:
-            model = builder.model(settings, fold)
-            bins, lag = builder.held_out(model, fold), builder.parameters.lag
-            entry.means.append(model.smooth(bins, fold.steps, lag, builder.backend).mean)
+            entry.means.append(self._decode(settings, fold))
             entry.errors.append(self._block_errors(entry.means[-1], fold))
-            self._bar.update()
         return entry
+
+    def _decode(self, settings: Settings, fold: Fold) -> np.ndarray:
+        builder = self.builder
+        model = builder.model(settings, fold)
+        bins, lag = builder.held_out(model, fold), builder.parameters.lag
+        mean = model.smooth(bins, fold.steps, lag, builder.backend).mean
+        self._bar.update()
+        return mean
 
     def _block_errors(self, mean: np.ndarray, fold: Fold) -> np.ndarray:
         training = self.builder.training
