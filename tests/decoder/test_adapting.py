@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.model_selection import cross_val_predict
 
 from skmanifold import ManifoldGPDecoder
 from skmanifold.datasets import make_population
+from skmanifold.decoder.adapting.frame import Frame
 from skmanifold.metrics import mean_geodesic_error
 from skmanifold.plotting import DiagnosisDisplay
 
@@ -208,6 +210,26 @@ def test_fifteen_days_later_predict_warns_and_partial_fit_mends(recording):
         posterior = decoder.partial_fit(X[24_000:-5000]).predict_posterior(X[-5000:])
     assert mean_geodesic_error(y[-5000:], posterior.mean) < 1.15
     assert 0.82 < posterior.covers(y[-5000:]).mean() < 0.96
+
+
+def test_fifteen_days_earlier_one_target_is_not_taken_for_its_neighbour(recording):
+    data = recording("days/m1_wrist")
+    X, y = data["X"], data["y"]
+    decoder = ManifoldGPDecoder().fit(X[24_000:], y[24_000:]).partial_fit(X[:2500])
+    errors = np.linalg.norm(decoder.predict(X[14_400:24_000]) - y[14_400:24_000], axis=1)
+    assert errors.mean() < 1.3
+
+
+def test_short_runs_of_real_labels_do_no_harm_where_the_frame_has_not_moved(recording):
+    data = recording("ca1_openfield_r2192")
+    X, y = data["X"], data["y"]
+    decoder = ManifoldGPDecoder(prior="empirical").fit(X[FIRST], y[FIRST])
+    shares, y = sparse.csr_array(decoder.predict_proba(X[2000:])), y[2000:]
+    errors = []
+    for rows in np.array_split(np.arange(len(y)), 20):
+        frame = Frame.fit(decoder._fitted.motion, shares[rows], y[rows])
+        errors.append(mean_geodesic_error(y, shares @ frame.nodes))
+    assert np.mean(errors) < 1.01 * mean_geodesic_error(y, shares @ frame.grid.nodes)
 
 
 @pytest.mark.parametrize("rate", [0, 0.5])

@@ -118,6 +118,15 @@ class Drift:
             visits = factor @ visits
         return (visits + 1e-3 * visits.mean()) / (1.001 * visits.sum())
 
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each state's mean label, in the embedding at unit size."""
+        grid = self.dynamics.grid
+        labels = grid.manifold.embed(grid.nodes) / grid.manifold.size(grid.nodes)
+        for factor in self.dynamics.to_nodes[::-1]:
+            labels = factor @ labels
+        return labels
+
     def carried(self, table: np.ndarray) -> np.ndarray:
         """Old units' curves in the new units' order. That of a new unit is flat."""
         level = np.ma.masked_invalid(self.newer.activity).mean(axis=0).filled(1)
@@ -147,6 +156,13 @@ class Drift:
     def expect(self, emission: Emission, activity: np.ndarray, steps: np.ndarray) -> Sites:
         bins = emission.read(Bins(activity), steps, self.fitted.lag)
         return expect(Smoother(emission, self.dynamics, self.backend), bins, steps)[0]
+
+    def weigh(self, emission: Emission) -> tuple[Sites, float]:
+        """Where it puts all the newer rows, and their log-probability."""
+        steps, smoother = self.newer.steps, Smoother(emission, self.dynamics, self.backend)
+        bins = emission.read(Bins(self.newer.activity), steps, self.fitted.lag)
+        sites, log_evidence = expect(smoother, bins, steps)
+        return sites, log_evidence + smoother.likelihood.log_base(bins, len(steps))
 
     def examine(self, start: Scaling | None = None, trusted: np.ndarray | bool = True) -> Findings:
         """With the label placed by the `trusted` units' old curves, after any rescaling."""
@@ -213,11 +229,7 @@ class Drift:
 
     def _signatures(self, noise: np.ndarray) -> np.ndarray:
         """What all chains know of a state: its label and the old tuning, each at unit spread."""
-        grid = self.dynamics.grid
-        labels = grid.manifold.embed(grid.nodes) / grid.manifold.size(grid.nodes)
-        for factor in self.dynamics.to_nodes[::-1]:
-            labels = factor @ labels
-        parts = [part - self.visits @ part for part in (labels, self.known / np.sqrt(noise))]
+        parts = [part - self.visits @ part for part in (self.labels, self.known / np.sqrt(noise))]
         return np.hstack([part / np.sqrt((self.visits @ part**2).sum() + 1e-300) for part in parts])
 
     def frame_gain(self, labels: np.ndarray) -> float:

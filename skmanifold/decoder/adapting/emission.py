@@ -6,10 +6,12 @@ The dynamics stay as they are. They hold the labels' frame, and so does the old 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from scipy import stats
 
+from skmanifold.decoder.adapting.balance import balanced
 from skmanifold.decoder.adapting.drift import MOVED, Drift
 from skmanifold.decoder.adapting.retuning import as_rates, retuned
 from skmanifold.decoder.fitting.correlation import fit_correlated
@@ -26,8 +28,6 @@ from skmanifold.rows import spread
 from skmanifold.tuning.curves import Curves, Tabulated
 from skmanifold.tuning.sites import Sites
 
-# More rounds let the model explain its own errors.
-ROUNDS = 3
 # A curve that the other units bear out to this share keeps its shape, which came from real labels.
 STEADY = 0.75
 # What the units share is learned anew once this share of their tuning has changed shape, given this
@@ -66,12 +66,21 @@ class Readapted:
         )
         if start is None:
             self.emission = self.assemble(self.tabulated(self.curves), self.old_terms)
-        else:
-            self.sites = start
-            self._maximise()
-        for to_come in reversed(range(ROUNDS if start is None else 1)):
-            self.sites = drift.expect(self._on_nodes(), self.activity, drift.newer.steps)
-            self._maximise(1.0 if to_come else FIRMER)
+        starts = self._first_places() if start is None else (start,)
+        # More rounds than these two let the model explain its own errors.
+        self._maximise(max(map(self._round, starts), key=itemgetter(1))[0], FIRMER)
+
+    def _first_places(self) -> tuple[Sites, Sites]:
+        """Of the rows: as the first curves have them, and shared out more as in training."""
+        drift, emission = self.drift, self._on_nodes()
+        sites = drift.expect(emission, self.activity, drift.newer.steps)
+        emission = balanced(emission, drift.labels, drift.visits, sites.shares.mean(axis=0))
+        return sites, drift.expect(emission, self.activity, drift.newer.steps)
+
+    def _round(self, sites: Sites) -> tuple[Sites, float]:
+        """Where a model fitted to rows at these sites puts them, and how likely it finds them."""
+        self._maximise(sites)
+        return self.drift.weigh(self._on_nodes())
 
     @property
     def merit(self) -> np.ndarray:
@@ -108,8 +117,8 @@ class Readapted:
         curves = np.where(self.steady, prior, curves)
         return as_rates(curves, prior, visits) if drift.counts else curves
 
-    def _maximise(self, firmness: float = 1.0) -> None:
-        drift, visits = self.drift, self.sites.rows(np.ones(len(self.activity)))
+    def _maximise(self, sites: Sites, firmness: float = 1.0) -> None:
+        self.sites, drift, visits = sites, self.drift, sites.rows(np.ones(len(self.activity)))
         self.scaling = drift.scaling(self.activity, visits, np.arange(self.activity.shape[1]))
         self.curves = self.retune(drift.known, drift.features, self.sites)
         self.likelihood = self.noise_as(drift.plain.likelihood, self.sites)

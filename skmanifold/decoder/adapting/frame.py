@@ -1,31 +1,26 @@
 """What a few labels say of the frame as a whole: a tracker's new zero, a turn, or a warp."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from skmanifold.decoder.adapting.bias import Errors, fit_bias
 from skmanifold.manifolds.grid import Grid
 from skmanifold.neighbours import farthest_points
 from skmanifold.priors import Dynamics
 from skmanifold.priors.motion import Motion
 
-# Fewer labels than this say nothing. They are held out in this many folds, of alternate blocks of
-# about this many rows where there are enough.
-FEWEST_LABELS, FOLDS, BLOCK_ROWS = 20, 5, 80
-# A simpler map is kept unless one with more freedom has under this share of its held-out error.
-# A warp needs labels nearby, so held-out blocks understate it, and it may have the second share.
-GAIN, WARP_GAIN = 0.98, 1.03
-# Rounds of reweighting, after which errors count by their length and not its square.
-ROUNDS = 5
+# Fewer labels than this say nothing. Within a run of this many rows, their errors count as one.
+FEWEST_LABELS, RUN_ROWS = 20, 10
+# The frame stays unless moving it leaves under this share of the error.
+GAIN = 0.98
 # Labels with under this share of training's spread show the error at one place, and not the frame,
-# unless it is over this share of that spread.
+# unless it is over this share of that spread, in as many runs as the fewest labels.
 WIDE, FAR_OFF = 0.5, 0.4
-# A warp is a sum of this many bumps, as wide as this share of training's spread. Its prior is worth
-# this many rows.
-BUMPS, BUMP_WIDTH, WARP_ROWS = 80, 0.5, 30.0
+# A warp is a sum of this many bumps, as wide as this share of training's spread.
+BUMPS, BUMP_WIDTH = 80, 0.5
 
 
 def are_wide(motion: Motion, labels: np.ndarray) -> bool:
@@ -56,28 +51,25 @@ class Frame(NamedTuple):
         grid = motion.grid
         manifold, known = grid.manifold, np.flatnonzero(~np.isnan(labels[:, 0]))
         nodes = manifold.embed(grid.nodes)
-        best = cls(grid, np.zeros_like(nodes))
+        unmoved = cls(grid, np.zeros_like(nodes))
         if len(known) < FEWEST_LABELS:
-            return best
+            return unmoved
         shares, truth = shares[known], labels[known]
         points, wide = manifold.project(shares @ nodes), are_wide(motion, labels)
-        first = least = manifold.distance(points, truth).mean() + 1e-300
-        if not wide and least < FAR_OFF * _trained_spread(motion):
-            return best
-        n_blocks = max(FOLDS, len(known) // BLOCK_ROWS)
-        vectors, fold = (
-            manifold.embed(points),
-            np.arange(len(known)) * n_blocks // len(known) % FOLDS,
-        )
-        wanted, moved = manifold.embed(truth) - vectors, np.empty_like(vectors)
-        maps = _maps(motion, shares, vectors, wide)
-        for (in_rows, at_nodes, ridge), gain in zip(maps, (GAIN, GAIN, WARP_GAIN), strict=False):
-            for held in fold == np.arange(FOLDS)[:, None]:
-                moved[held] = in_rows[held] @ _regress(in_rows[~held], wanted[~held], ridge)
-            error = manifold.distance(manifold.project(vectors + moved), truth).mean()
-            if error < min(gain * least, GAIN * first):
-                best, least = cls(grid, at_nodes @ _regress(in_rows, wanted, ridge)), error
-        return best._replace(left=least / first)
+        before = manifold.distance(points, truth).mean()
+        n_runs = len(np.unique(known // RUN_ROWS))
+        if not wide and (before < FAR_OFF * _trained_spread(motion) or n_runs < FEWEST_LABELS):
+            return unmoved
+        parts, size = _maps(motion, wide), manifold.size(grid.nodes)
+        scaled = (nodes - nodes.mean(axis=0)) / size
+        doubts = np.sqrt((shares @ scaled**2 - (shares @ scaled) ** 2).sum(axis=1).clip(0))
+        vectors = (manifold.embed(truth) - manifold.embed(points)) / size
+        errors = Errors(vectors, doubts, n_runs, grid.dimension)
+        weights = fit_bias([shares @ part for part in parts], errors)
+        moves = np.hstack(parts) @ weights * size
+        moved = manifold.project(manifold.embed(points) + shares @ moves)
+        after = manifold.distance(moved, truth).mean()
+        return cls(grid, moves, after / before) if after < GAIN * before else unmoved
 
     @property
     def is_identity(self) -> bool:
@@ -99,32 +91,17 @@ class Frame(NamedTuple):
         return dynamics.shifted(shifts)
 
 
-def _maps(
-    motion: Motion, shares: sparse.csr_array, vectors: np.ndarray, wide: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """A shift, any linear map, and a smooth warp: features of rows and of nodes, and a ridge."""
+def _maps(motion: Motion, wide: bool) -> list[np.ndarray]:
+    """The nodes' features for a shift and, if labels are wide, any linear map and a smooth warp.
+
+    Each part has unit length, on average over training.
+    """
     manifold, visits = motion.grid.manifold, motion.visits.sum(axis=0)
-    nodes, size = manifold.embed(motion.grid.nodes), manifold.size(motion.grid.nodes)
-    centre = np.average(nodes, 0, visits)
-    vectors, nodes = (vectors - centre) / size, (nodes - centre) / size
-    yield np.ones((len(vectors), 1)), np.ones((len(nodes), 1)), np.zeros(1)
-    if not wide:
-        return
-    in_rows, at_nodes = (np.column_stack([each, np.ones(len(each))]) for each in (vectors, nodes))
-    yield in_rows, at_nodes, (ridge := np.append(np.full(len(centre), 0.01), 0))
-    centres = nodes[visits > 0][farthest_points(nodes[visits > 0], BUMPS)[0]]
-    width = BUMP_WIDTH**2 * np.average((nodes**2).sum(axis=1), 0, visits) + 1e-300
-    bumps = np.exp(-cdist(nodes, centres, "sqeuclidean") / width)
-    bumps /= np.sqrt(np.average((bumps**2).sum(axis=1), 0, visits))
-    ridge = np.append(ridge, np.full(len(centres), WARP_ROWS / len(vectors)))
-    yield np.hstack([in_rows, shares @ bumps]), np.hstack([at_nodes, bumps]), ridge
-
-
-def _regress(design: np.ndarray, wanted: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    trust = np.ones(len(design))
-    for _ in range(ROUNDS):
-        weighted = design.T * trust / trust.sum()
-        weights = np.linalg.solve(weighted @ design + np.diag(ridge), weighted @ wanted)
-        left = np.linalg.norm(wanted - design @ weights, axis=1)
-        trust = 1 / (left + 0.3 * left.mean() + 1e-300)
-    return weights
+    nodes = manifold.embed(motion.grid.nodes) / manifold.size(motion.grid.nodes)
+    parts = [np.ones((len(nodes), 1))]
+    if wide:
+        nodes -= np.average(nodes, 0, visits)
+        centres = nodes[visits > 0][farthest_points(nodes[visits > 0], BUMPS)[0]]
+        width = BUMP_WIDTH**2 * np.average((nodes**2).sum(axis=1), 0, visits) + 1e-300
+        parts += [nodes, np.exp(-cdist(nodes, centres, "sqeuclidean") / width)]
+    return [part / np.sqrt(np.average((part**2).sum(axis=1), 0, visits) + 1e-300) for part in parts]
