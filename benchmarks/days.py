@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,17 +37,22 @@ def adapt(decoder: ManifoldGPDecoder, data: Any, labelled: slice = slice(0)) -> 
     return deepcopy(decoder).partial_fit(data.X, y, data.times)
 
 
+def adapt_and_refit(frozen: ManifoldGPDecoder, data: Any) -> tuple[list[Any], np.ndarray]:
+    """Both decoders, and the seconds that each took."""
+    decoders, clock = [], [time.process_time()]
+    for make in (partial(adapt, frozen), partial(fit, manifold=frozen.manifold)):
+        decoders.append(make(data))
+        clock.append(time.process_time())
+    return decoders, np.diff(clock)
+
+
 def error(decoder: ManifoldGPDecoder, test: Any) -> float:
     return float(test.errors(decoder.predict(test.X, test.times)).mean())
 
 
 def wrist(backward: bool) -> dict[str, float]:
     ((first, early, test),), minute = pairs("m1_wrist", backward), 1200
-    frozen, clock = fit(first), [time.process_time()]
-    adapted = adapt(frozen, early)
-    clock.append(time.process_time())
-    refit = fit(early)
-    clock.append(time.process_time())
+    (adapted, refit), times = adapt_and_refit(frozen := fit(first), early)
     peers = task_scores("days", "m1_wrist" + " backward" * backward)
     return {
         "frozen": error(frozen, test),
@@ -58,8 +64,8 @@ def wrist(backward: bool) -> dict[str, float]:
         "with the first minute's labels": error(adapt(frozen, early, slice(minute)), test),
         "with the last minute's labels": error(adapt(frozen, early, slice(-minute, None)), test),
         "refitted with all labels": error(refit, test),
-        "seconds to adapt": clock[1] - clock[0],
-        "seconds to refit": clock[2] - clock[1],
+        "seconds to adapt": times[0],
+        "seconds to refit": times[1],
     }
 
 
@@ -89,11 +95,10 @@ def won_back(name: str) -> list[Any]:
         later = replace(data, X=changed(data.X, np.random.default_rng(seed)))
         turn = (np.arange(len(data.X)) * 40 // len(data.X) + seed) % 5
         frozen, early, test = fit(data[turn < 2], manifold), later[turn // 2 == 1], later[turn == 4]
-        errors.append(
-            [error(d, test) for d in (frozen, adapt(frozen, early), fit(early, manifold))]
-        )
-    frozen, adapted, refit = np.mean(errors, axis=0)
-    return [name, frozen, adapted, refit, f"{(frozen - adapted) / (frozen - refit):.0%}"]
+        decoders, times = adapt_and_refit(frozen, early)
+        errors.append([*(error(each, test) for each in (frozen, *decoders)), *times])
+    frozen, adapted, refit, *times = np.mean(errors, axis=0)
+    return [name, frozen, adapted, refit, f"{(frozen - adapted) / (frozen - refit):.0%}", *times]
 
 
 def run() -> Iterator[str]:
@@ -103,4 +108,5 @@ def run() -> Iterator[str]:
         rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
         yield table([name, "forward", "backward"], rows)
     rows = [won_back(name) for name in ("hd_mouse12", "ca1_openfield_r2192")]
-    yield table(["with units changed", "frozen", "adapted", "refitted", "won back"], rows)
+    header = ["frozen", "adapted", "refitted", "won back", "seconds to adapt", "to refit"]
+    yield table(["with units changed", *header], rows)
