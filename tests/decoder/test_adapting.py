@@ -123,6 +123,14 @@ def test_a_few_labels_move_the_frame(prior, drifted):
     assert error(deepcopy(first).partial_fit(X[EARLY], few), X, turned) < 0.2
 
 
+@pytest.mark.parametrize("n_rows", [700, 2000])
+def test_a_refit_does_not_mix_an_old_zero_with_a_new_one(n_rows):
+    first, X, _, y = two_days("circle", "poisson", "auto")
+    turned, rows = (y + 0.6) % (2 * np.pi), slice(2000, 2000 + n_rows)
+    refitted = deepcopy(first).partial_fit(X[rows], turned[rows])
+    assert error(refitted, X, turned) < 1.1 * error(first, X, y)
+
+
 def test_labels_warp_the_frame_where_no_turn_would_do():
     first, _, X, y = two_days("circle", "poisson", "empirical")
     warped = (y + 0.3 * np.sin(2 * y)) % (2 * np.pi)
@@ -230,6 +238,43 @@ def test_short_runs_of_real_labels_do_no_harm_where_the_frame_has_not_moved(reco
         frame = Frame.fit(decoder._fitted.motion, shares[rows], y[rows])
         errors.append(mean_geodesic_error(y, shares @ frame.nodes))
     assert np.mean(errors) < 1.01 * mean_geodesic_error(y, shares @ frame.grid.nodes)
+
+
+@pytest.fixture(scope="module")
+def few_cells(recording):
+    """Seven cells are tuned, and in the next 1,600 rows the head keeps to half of the ring."""
+    data = recording("hd_a2929")
+    X, y = data["X"].astype(int), data["y"]
+    first = ManifoldGPDecoder("circle").fit(X[:2380], y[:2380])
+
+    def change_in_error(X, rows, labels=None):
+        both = deepcopy(first).partial_fit(X[rows], labels), first
+        return np.divide(
+            *(mean_geodesic_error(y[4230:], d.predict(X[4230:]), "circle") for d in both)
+        )
+
+    return X, y, change_in_error
+
+
+def test_cells_that_cannot_predict_each_other_are_not_taken_for_drifted(few_cells):
+    X, _, change_in_error = few_cells
+    assert change_in_error(X, slice(2380, 3970)) == 1
+
+
+@pytest.mark.parametrize(("rows", "labelled"), [((2380, 4230), False), ((3020, 3650), True)])
+def test_rows_on_half_of_a_ring_do_not_spoil_the_other_half(few_cells, rows, labelled):
+    X, y, change_in_error = few_cells
+    X, rows = X * ~np.isin(np.arange(15), [1, 4]), slice(*rows)
+    assert change_in_error(X, rows, y[rows] if labelled else None) < 1.1
+
+
+def test_labels_where_training_never_went_set_no_frame(recording):
+    data = recording("imu_rotation")
+    X, y = data["X"], data["y"]
+    first = ManifoldGPDecoder("so3", prior="brownian").fit(X[:2075], y[:2075])
+    few = np.where(np.arange(len(y))[:, None] % 25 == 0, y, np.nan)
+    adapted = deepcopy(first).partial_fit(X[2075:3458], few[2075:3458])
+    assert_array_equal(adapted.predict(X[-500:]), first.predict(X[-500:]))
 
 
 @pytest.mark.parametrize("rate", [0, 0.5])

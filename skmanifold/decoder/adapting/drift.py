@@ -36,8 +36,12 @@ DRIFTED_IF_SCATTERED = 0.2
 ANCHORED = 0.15
 # A unit has moved if its curve, rescaled, explains less than this share.
 MOVED = 0.4
+# Where even its best curve explains less than this, the others have misled a unit: it says nothing.
+MISLED = -0.1
 # Either must lose this many times what chance could, which is one part in the number of rows.
 CHANCE = 25.0
+# Labels alone set off an adaptation if moving their frame leaves less than this share of the error.
+SHIFTED = 0.85
 # Units are judged again by those that are trusted, until few change sides, up to this many times.
 SETTLING_ROUNDS = 3
 # The inducing points of the smooth part of a change.
@@ -67,7 +71,8 @@ class Findings(NamedTuple):
     @property
     def fit(self) -> float:
         """What the population's curves explain, as a share of what they could."""
-        return float(1 - (self.attainable - self.explained).sum() / self._possible)
+        lost = (self.attainable - self.explained)[self.attainable > MISLED]
+        return float(1 - lost.sum() / self._possible)
 
     @property
     def reshaped(self) -> float:
@@ -232,14 +237,24 @@ class Drift:
         parts = [part - self.visits @ part for part in (self.labels, self.known / np.sqrt(noise))]
         return np.hstack([part / np.sqrt((self.visits @ part**2).sum() + 1e-300) for part in parts])
 
-    def frame_gain(self, labels: np.ndarray) -> float:
-        """The share of the old model's error on these labels that a new frame leaves."""
-        if np.isnan(labels).all():
-            return 1.0
-        activity = picked(self.newer.activity, self.newer.columns(self.known.shape[1]))
+    @cached_property
+    def as_before(self) -> Sites:
+        """Where the old model puts the rows, by the units that are not silent."""
+        newer = self.newer
+        activity = picked(newer.activity, newer.columns(self.known.shape[1], ~newer.silent))
         emission = self.emission if np.ndim(self.smear) == 0 else self._as_of_old(activity, None)[0]
-        sites = self.at_nodes(self.expect(emission, activity, self.newer.steps))
-        return Frame.fit(self.fitted.motion, sites.shares, labels).left
+        return self.expect(emission, activity, newer.steps)
+
+    def new_frame(self, labels: np.ndarray) -> Frame | None:
+        """That of these labels, if the old model's answers are plainly in another."""
+        if np.isnan(labels).all():
+            return None
+        frame = Frame.fit(self.fitted.motion, self.at_nodes(self.as_before).shares, labels)
+        known, grid = labels[~np.isnan(labels[:, 0])], frame.grid
+        # Where a curve varies within a node, a shift of less than one may be the nodes' own error.
+        least = np.linalg.norm(grid.spacing) if np.ndim(self.smear) else 0
+        moved = grid.manifold.distance(frame.moved(known), known).mean()
+        return frame if frame.left < SHIFTED and moved > least else None
 
     def at_nodes(self, sites: Sites) -> Sites:
         """The rows' shares of the nodes, from those of the states."""

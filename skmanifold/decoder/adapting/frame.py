@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from skmanifold.decoder.adapting.bias import Errors, fit_bias
 from skmanifold.manifolds.grid import Grid
-from skmanifold.neighbours import farthest_points
+from skmanifold.neighbours import farthest_points, nearest
 from skmanifold.priors import Dynamics
 from skmanifold.priors.motion import Motion
 
@@ -19,6 +19,8 @@ GAIN = 0.98
 # Labels with under this share of training's spread show the error at one place, and not the frame,
 # unless it is over this share of that spread, in as many runs as the fewest labels.
 WIDE, FAR_OFF = 0.5, 0.4
+# A smaller error is mended only within about this share of that spread from the labels.
+REACH = 0.25
 # A warp is a sum of this many bumps, as wide as this share of training's spread.
 BUMPS, BUMP_WIDTH = 80, 0.5
 
@@ -58,9 +60,11 @@ class Frame(NamedTuple):
         points, wide = manifold.project(shares @ nodes), are_wide(motion, labels)
         before = manifold.distance(points, truth).mean()
         n_runs = len(np.unique(known // RUN_ROWS))
-        if not wide and (before < FAR_OFF * _trained_spread(motion) or n_runs < FEWEST_LABELS):
+        slight = before < FAR_OFF * _trained_spread(motion)
+        if not wide and (slight or n_runs < FEWEST_LABELS):
             return unmoved
-        parts, size = _maps(motion, wide), manifold.size(grid.nodes)
+        size = manifold.size(grid.nodes)
+        parts = _maps(motion, wide, manifold.embed(truth) / size if slight else None)
         scaled = (nodes - nodes.mean(axis=0)) / size
         doubts = np.sqrt((shares @ scaled**2 - (shares @ scaled) ** 2).sum(axis=1).clip(0))
         vectors = (manifold.embed(truth) - manifold.embed(points)) / size
@@ -78,7 +82,13 @@ class Frame(NamedTuple):
     @property
     def nodes(self) -> np.ndarray:
         """Where the labels now have them."""
-        return self.grid.manifold.project(self.grid.manifold.embed(self.grid.nodes) + self.moves)
+        return self.moved(self.grid.nodes)
+
+    def moved(self, labels: np.ndarray) -> np.ndarray:
+        """From the old frame to this one."""
+        grid = self.grid
+        vectors = grid.manifold.embed(labels) + self.moves[grid.locate(labels)]
+        return grid.manifold.express(grid.manifold.project(vectors), grid.convention)
 
     def applied_to(self, dynamics: Dynamics) -> Dynamics:
         """With the labels that its states stand for moved, if it has states of its own."""
@@ -91,17 +101,21 @@ class Frame(NamedTuple):
         return dynamics.shifted(shifts)
 
 
-def _maps(motion: Motion, wide: bool) -> list[np.ndarray]:
+def _maps(motion: Motion, wide: bool, near: np.ndarray | None) -> list[np.ndarray]:
     """The nodes' features for a shift and, if labels are wide, any linear map and a smooth warp.
 
-    Each part has unit length, on average over training.
+    Each part has unit length on average over training, and then fades away from any points `near`.
     """
     manifold, visits = motion.grid.manifold, motion.visits.sum(axis=0)
     nodes = manifold.embed(motion.grid.nodes) / manifold.size(motion.grid.nodes)
-    parts = [np.ones((len(nodes), 1))]
+    centred = nodes - np.average(nodes, 0, visits)
+
+    def mean_square(part: np.ndarray) -> float:
+        return float(np.average((part**2).sum(axis=1), 0, visits)) + 1e-300
+
+    parts, variance = [np.ones((len(nodes), 1))], mean_square(centred)
     if wide:
-        nodes -= np.average(nodes, 0, visits)
         centres = nodes[visits > 0][farthest_points(nodes[visits > 0], BUMPS)[0]]
-        width = BUMP_WIDTH**2 * np.average((nodes**2).sum(axis=1), 0, visits) + 1e-300
-        parts += [nodes, np.exp(-cdist(nodes, centres, "sqeuclidean") / width)]
-    return [part / np.sqrt(np.average((part**2).sum(axis=1), 0, visits) + 1e-300) for part in parts]
+        parts += [centred, np.exp(-cdist(nodes, centres, "sqeuclidean") / BUMP_WIDTH**2 / variance)]
+    fade = 1 if near is None else np.exp(-nearest(nodes, near)[1] / REACH**2 / variance)
+    return [fade * part / np.sqrt(mean_square(part)) for part in parts]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skmanifold.decoder.adapting.frame import Frame
 from skmanifold.decoder.fitted import Fitted
 from skmanifold.inputs.activity import Rows, snapshot
 from skmanifold.inputs.screen import Screen
@@ -58,6 +59,13 @@ class Kept(NamedTuple):
         near = run_lengths(self.known) + rows_left(self.known) < LONGEST_LAPSE
         rows = np.flatnonzero(self.known | near)[-most:]
         return self.take(rows) if self.known[rows].any() else None
+
+    def in_frame(self, frame: Frame, n_new: int) -> Kept:
+        """With its labels moved to this frame, but for the last `n_new`, which are in it."""
+        labels, old = self.labels.copy(), np.flatnonzero(self.known)[:-n_new]
+        if len(old):
+            labels[old] = frame.moved(labels[old])
+        return self._replace(labels=labels)
 
     def with_columns(self, columns: np.ndarray) -> Kept:
         return self._replace(X=picked(self.X.astype(float), columns))

@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 from skmanifold.decoder.adapting.adaptation import Adaptation, Adapted
 from skmanifold.decoder.adapting.drift import Drift
-from skmanifold.decoder.adapting.frame import are_wide
+from skmanifold.decoder.adapting.frame import FEWEST_LABELS, are_wide
 from skmanifold.decoder.adapting.memory import Kept, Memory
 from skmanifold.decoder.adapting.newer import Newer, latest
 from skmanifold.decoder.fitted import Fitted
@@ -25,14 +25,13 @@ FEWEST_ROWS, ENOUGH_ROWS = 200, 6000
 GROWTH, CONVINCING_ROWS = 1.25, 2000
 # Rows that are this many bins apart are of different sessions.
 SESSION_GAP = 10_000
-# After drift, a refit on this share of the first fit's rows does better than adapting.
-PLENTY = 0.25
+# After drift, a refit on this share of the first fit's rows does better than adapting. But it
+# forgets the places that under 1 % of them came within this many length scales of.
+PLENTY, COVERED = 0.25, 0.5
 # A refit is also due if this share of the labels is outside the nodes.
 OUTSIDE = 0.1
 # Training went near a label if it came within this many length scales.
 NEAR = 0.25
-# Labels alone set off an adaptation if moving their frame leaves less than this share of the error.
-SHIFTED = 0.85
 
 
 class Outcome(NamedTuple):
@@ -93,9 +92,12 @@ class Update:
             drifted = bool(some and self._drift(base, some).drifted)
         if drifted and not memory.anchor:  # earlier labelled rows are of another population
             memory = memory._replace(labelled=rows.labelled(), unfitted=int(rows.known.sum()))
-        if self._is_plenty(memory, PLENTY if drifted else 1):
+        frame = None if drifted else drift.new_frame(self._where_trained(rows.labels))
+        if frame and memory.labelled:
+            memory = memory._replace(labelled=memory.labelled.in_frame(frame, rows.known.sum()))
+        if self._is_plenty(memory, PLENTY if drifted and self._covers(memory.labelled) else 1):
             return Outcome(memory, refit=True)
-        if not (drifted or self.regrouped or drift.frame_gain(rows.labels) < SHIFTED):
+        if not (drifted or self.regrouped or frame):
             return Outcome(memory.settled() if memory.judged >= CONVINCING_ROWS else memory)
         enough = self._could_replace(rows)
         if drifted and not (self.regrouped or drift.anchored):
@@ -117,6 +119,30 @@ class Update:
         """Whether a fit of these rows alone would be of use where the model is."""
         return rows.known.sum() >= FEWEST_ROWS and are_wide(self.current[0].motion, rows.labels)
 
+    def _where_trained(self, labels: np.ndarray) -> np.ndarray:
+        """With NaN for those at nodes that training missed, if that leaves enough.
+
+        Errors there are the curves', and would pass for a change of frame.
+        """
+        kept = ~np.isnan(labels[:, 0])
+        kept[kept] = self.current[0].motion.visits.any(axis=0)[self.grid.locate(labels[kept])]
+        return np.where(kept[:, None], labels, np.nan) if kept.sum() >= FEWEST_LABELS else labels
+
+    def _covers(self, rows: Kept | None) -> bool:
+        """Whether their labels went nearly everywhere that training did, as far as any can."""
+        if rows is None or self.grid.dimension > 2:
+            return True
+        labels = rows.labels[rows.known][spread(rows.known.sum(), 500)]
+        visits = self.current[0].motion.visits.sum(axis=0)
+        squared = self._squared_distances(self.grid.nodes, labels, 1 + len(labels) // 100)[:, -1]
+        return bool(np.average(squared > COVERED**2, weights=visits) < OUTSIDE)
+
+    def _squared_distances(self, labels: np.ndarray, others: np.ndarray, k: int = 1) -> np.ndarray:
+        """From each label to the k nearest others, in length scales."""
+        curves, embed = self.current[0].curves, self.grid.manifold.embed
+        points, centres = (curves.kernel.coordinates(embed(each)) for each in (labels, others))
+        return nearest(points, centres, k)[1] / curves.length_scale**2
+
     def _ridge_error(self, drift: Drift, rows: Kept) -> float:
         """Of a linear decoder on these labels alone. An adaptation that does worse has failed."""
         known = np.flatnonzero(rows.known)[spread(rows.known.sum(), 1000)]
@@ -130,12 +156,9 @@ class Update:
         fitted, familiar = self.current[0], ~rows.known
         if rows.known.any():
             seen = self.grid.nodes[fitted.motion.visits.any(axis=0)]
-            new, old = (
-                fitted.curves.kernel.coordinates(self.grid.manifold.embed(labels))
-                for labels in (rows.labels[rows.known], seen)
-            )
-            squared = nearest(new, old)[1][:, 0] - nearest(old, old, 2)[1][:, -1].min()
-            familiar[rows.known] = squared < (NEAR * fitted.curves.length_scale) ** 2
+            spacing = self._squared_distances(seen, seen, 2)[:, -1].min()
+            squared = self._squared_distances(rows.labels[rows.known], seen)[:, 0]
+            familiar[rows.known] = squared - spacing < NEAR**2
         return familiar | (familiar.mean() > 1 - OUTSIDE)
 
     def _is_plenty(self, memory: Memory, share: float) -> bool:
