@@ -261,11 +261,18 @@ def test_cells_that_cannot_predict_each_other_are_not_taken_for_drifted(few_cell
     assert change_in_error(X, slice(2380, 3970)) == 1
 
 
-@pytest.mark.parametrize(("rows", "labelled"), [((2380, 4230), False), ((3020, 3650), True)])
-def test_rows_on_half_of_a_ring_do_not_spoil_the_other_half(few_cells, rows, labelled):
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_few_cells_on_half_of_a_ring_wait_for_the_other_half(few_cells, labelled):
     X, y, change_in_error = few_cells
-    X, rows = X * ~np.isin(np.arange(15), [1, 4]), slice(*rows)
-    assert change_in_error(X, rows, y[rows] if labelled else None) < 1.1
+    X, rows = X * ~np.isin(np.arange(15), [1, 4]), slice(3020, 3650)
+    with pytest.warns(UserWarning, match="keep to part"):
+        assert change_in_error(X, rows, y[rows] if labelled else None) == 1
+
+
+def test_a_few_cells_that_go_all_round_a_ring_adapt(few_cells):
+    X, _, change_in_error = few_cells
+    X = X[:, [0, 1, 2, 5, 4, 3, *range(6, 15)]] * (np.arange(15) != 1)
+    assert change_in_error(X, slice(0, 2380)) < 0.9
 
 
 def test_labels_where_training_never_went_set_no_frame(recording):

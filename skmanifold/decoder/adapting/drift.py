@@ -34,6 +34,8 @@ DRIFTED = 0.55
 DRIFTED_IF_SCATTERED = 0.2
 # Without labels, the units that still fit must hold this share of what the old ones could explain.
 ANCHORED = 0.15
+# Fewer tuned units than this cannot check each other.
+HANDFUL = 6
 # A unit has moved if its curve, rescaled, explains less than this share.
 MOVED = 0.4
 # Where even its best curve explains less than this, the others have misled a unit: it says nothing.
@@ -205,6 +207,12 @@ class Drift:
         found, old = self.settled, self.newer.source >= 0
         held = found.rescaled[self.trusted(found) & old].sum()
         return held > max(ANCHORED * found.attainable[old].clip(0).sum(), found.chance)
+
+    @property
+    def has_few_units(self) -> bool:
+        """Whether a handful hold all the tuning, by the participation ratio of their shares."""
+        shares = self.settled.attainable.clip(0)
+        return bool(shares.sum() ** 2 < HANDFUL * (shares**2).sum())
 
     @cached_property
     def settled(self) -> Findings:

@@ -28,9 +28,6 @@ from skmanifold.rows import spread
 from skmanifold.tuning.curves import Curves, Tabulated
 from skmanifold.tuning.sites import Sites
 
-# Units that explain less of each other than this many whole ones may leave the first curves worse
-# than the old.
-FEW_UNITS = 3.0
 # A curve that the other units bear out to this share keeps its shape, which came from real labels.
 STEADY = 0.75
 # What the units share is learned anew once this share of their tuning has changed shape, given this
@@ -74,12 +71,11 @@ class Readapted:
         self._maximise(max(map(self._round, starts), key=itemgetter(1))[0], FIRMER)
 
     def _first_places(self) -> list[Sites]:
-        """Of the rows: by the first curves, shared out more as in training, and maybe as before."""
+        """Of the rows: as the first curves have them, and shared out more as in training."""
         drift, emission = self.drift, self._on_nodes()
         sites = drift.expect(emission, self.activity, drift.newer.steps)
         emission = balanced(emission, drift.labels, drift.visits, sites.shares.mean(axis=0))
-        places = [sites, drift.expect(emission, self.activity, drift.newer.steps)]
-        return [*places, drift.as_before] if self.findings.total() < FEW_UNITS else places
+        return [sites, drift.expect(emission, self.activity, drift.newer.steps)]
 
     def _round(self, sites: Sites) -> tuple[Sites, float]:
         """Where a model fitted to rows at these sites puts them, and how likely it finds them."""

@@ -28,6 +28,8 @@ SESSION_GAP = 10_000
 # After drift, a refit on this share of the first fit's rows does better than adapting. But it
 # forgets the places that under 1 % of them came within this many length scales of.
 PLENTY, COVERED = 0.25, 0.5
+# With few units, rows that miss this share of training wait for more.
+UNSEEN = 1 / 3
 # A refit is also due if this share of the labels is outside the nodes.
 OUTSIDE = 0.1
 # Training went near a label if it came within this many length scales.
@@ -84,18 +86,15 @@ class Update:
     def _judge(self, memory: Memory, rows: Kept) -> Outcome:
         base, before = memory.anchor or self.current, memory.settled()
         drift = self._drift(base, rows)
-        familiar = self._familiar(rows)
-        if memory.anchor or familiar.all():
-            drifted = bool(memory.anchor) or drift.drifted
-        else:  # curves fail where they were never fitted, and that is no drift
-            some = rows.take(np.flatnonzero(familiar)) if familiar.sum() >= FEWEST_ROWS else None
-            drifted = bool(some and self._drift(base, some).drifted)
+        drifted = bool(memory.anchor) or self._has_drifted(drift, rows)
         if drifted and not memory.anchor:  # earlier labelled rows are of another population
             memory = memory._replace(labelled=rows.labelled(), unfitted=int(rows.known.sum()))
         frame = None if drifted else drift.new_frame(self._where_trained(rows.labels))
         if frame and memory.labelled:
             memory = memory._replace(labelled=memory.labelled.in_frame(frame, rows.known.sum()))
-        if self._is_plenty(memory, PLENTY if drifted and self._covers(memory.labelled) else 1):
+        kept = memory.labelled
+        replaces = drifted and kept and self._missed(kept.labels[kept.known]) < OUTSIDE
+        if self._is_plenty(memory, PLENTY if replaces else 1):
             return Outcome(memory, refit=True)
         if not (drifted or self.regrouped or frame):
             return Outcome(memory.settled() if memory.judged >= CONVINCING_ROWS else memory)
@@ -109,11 +108,32 @@ class Update:
                 stacklevel=2,
             )
             return Outcome(before)
+        if drifted and not (self.regrouped or memory.anchor) and self._cannot_tell(drift):
+            warnings.warn(
+                "These rows keep to part of where training went, and too few units are tuned to "
+                "adapt from them. The decoder is as it was, until more rows reach the rest.",
+                stacklevel=2,
+            )
+            return Outcome(memory)
         adapted = Adaptation(drift, rows.labels).result(base[1].order is not None)
         if enough and adapted.error > self._ridge_error(drift, rows):
             return Outcome(memory, refit=True)
         final = self.regrouped or memory.judged >= ENOUGH_ROWS
         return Outcome(memory.settled() if final else memory._replace(anchor=base), adapted)
+
+    def _has_drifted(self, drift: Drift, rows: Kept) -> bool:
+        """Curves fail where they were never fitted, and that is no drift."""
+        if (familiar := self._familiar(rows)).all():
+            return drift.drifted
+        some = rows.take(np.flatnonzero(familiar)) if familiar.sum() >= FEWEST_ROWS else None
+        return bool(some and self._drift(self.current, some).drifted)
+
+    def _cannot_tell(self, drift: Drift) -> bool:
+        """Whether a few units are seen in too few places. Retuned there, they fail elsewhere."""
+        return (
+            drift.has_few_units
+            and self._missed(self.grid.nodes[drift.at_nodes(drift.as_before).nearest]) > UNSEEN
+        )
 
     def _could_replace(self, rows: Kept) -> bool:
         """Whether a fit of these rows alone would be of use where the model is."""
@@ -128,14 +148,13 @@ class Update:
         kept[kept] = self.current[0].motion.visits.any(axis=0)[self.grid.locate(labels[kept])]
         return np.where(kept[:, None], labels, np.nan) if kept.sum() >= FEWEST_LABELS else labels
 
-    def _covers(self, rows: Kept | None) -> bool:
-        """Whether their labels went nearly everywhere that training did, as far as any can."""
-        if rows is None or self.grid.dimension > 2:
-            return True
-        labels = rows.labels[rows.known][spread(rows.known.sum(), 500)]
-        visits = self.current[0].motion.visits.sum(axis=0)
+    def _missed(self, labels: np.ndarray) -> float:
+        """The share of training that these did not come near. In many dimensions none do."""
+        if self.grid.dimension > 2:
+            return 0.0
+        labels, visits = labels[spread(len(labels), 500)], self.current[0].motion.visits.sum(axis=0)
         squared = self._squared_distances(self.grid.nodes, labels, 1 + len(labels) // 100)[:, -1]
-        return bool(np.average(squared > COVERED**2, weights=visits) < OUTSIDE)
+        return float(np.average(squared > COVERED**2, weights=visits))
 
     def _squared_distances(self, labels: np.ndarray, others: np.ndarray, k: int = 1) -> np.ndarray:
         """From each label to the k nearest others, in length scales."""
