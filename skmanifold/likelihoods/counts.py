@@ -37,6 +37,7 @@ class Counts(Likelihood):
 
     def doubting(self, moments: Moments) -> Self:
         mean, variance = moments
+        variance = variance.expand_as(mean)
         excess = (variance[rows] / self.variance(mean[rows]) for rows in blocks(*mean.shape))
         return replace(self, widened=any(e.mean(dim=-1).max() > self.negligible for e in excess))
 

@@ -198,6 +198,32 @@ def test_a_decoder_of_format_1_adapts(name):
     assert error(decoder.partial_fit(X[EARLY]), X, y) < 0.9 * frozen
 
 
+def test_new_places_in_many_dimensions_are_no_drift():
+    X, y = make_population("euclidean", 3200, 100, dimension=10, random_state=0)
+    decoder = ManifoldGPDecoder(prior="brownian", calibrate=False).fit(X[FIRST], y[FIRST])
+    assert not decoder.diagnose(X[2000:]).drifted
+    assert decoder.diagnose(X[2000:, ::-1]).drifted
+    few = np.where(np.arange(1200)[:, None] % 5 == 0, y[2000:], np.nan)
+    assert_array_equal(decoder.predict(X[:50]), decoder.partial_fit(X[2000:], few).predict(X[:50]))
+
+
+def test_in_many_dimensions_drifted_spikes_are_not_retuned_without_labels():
+    X, y = make_population("euclidean", 3200, 100, dimension=6, random_state=0)
+    decoder = ManifoldGPDecoder(prior="brownian", calibrate=False).fit(X[FIRST], y[FIRST])
+    before = decoder.predict(X[:50])
+    with pytest.warns(UserWarning, match="this many dimensions"):
+        decoder.partial_fit(X[2000:] * np.resize([0, 1, 1, 3], 100))
+    assert_array_equal(decoder.predict(X[:50]), before)
+
+
+def test_hundreds_of_units_on_a_plane_adapt():
+    X, y = make_population("euclidean", 1600, 200, random_state=0)
+    decoder = ManifoldGPDecoder(prior="brownian", calibrate=False).fit(X[:1000], y[:1000])
+    later = X[1000:, [*range(120), *range(199, 119, -1)]]
+    frozen = mean_geodesic_error(y[1000:], decoder.predict(later))
+    assert mean_geodesic_error(y[1000:], decoder.partial_fit(later).predict(later)) < 0.8 * frozen
+
+
 def test_bins_of_another_length_are_refused():
     _, X, _, y = two_days()
     decoder = ManifoldGPDecoder("circle", prior="brownian").fit(X[FIRST], y[FIRST], np.arange(2000))

@@ -30,8 +30,9 @@ GROUPS, JUDGED_ROWS, JUDGED_PARTS = 3, 3000, 8
 # A population has drifted if its curves explain less than this share of what they could. Within one
 # real recording they explain two thirds or more.
 DRIFTED = 0.55
-# Labels of more dimensions than nodes cover are mostly new places, where curves never did well.
-DRIFTED_IF_SCATTERED = 0.2
+# Labels of more dimensions than nodes cover are mostly new places, which no node fits. That alone
+# takes the share to about -1, and changed units to -5.
+DRIFTED_IF_SCATTERED = -2.0
 # Without labels, the units that still fit must hold this share of what the old ones could explain.
 ANCHORED = 0.15
 # Fewer tuned units than this cannot check each other.
@@ -254,8 +255,11 @@ class Drift:
         return self.expect(emission, activity, newer.steps)
 
     def new_frame(self, labels: np.ndarray) -> Frame | None:
-        """That of these labels, if the old model's answers are plainly in another."""
-        if np.isnan(labels).all():
+        """That of these labels, if the old model's answers are plainly in another.
+
+        Scattered nodes are so far from any new label that their error would always look like one.
+        """
+        if np.isnan(labels).all() or not self.dynamics.grid.covers_manifold:
             return None
         frame = Frame.fit(self.fitted.motion, self.at_nodes(self.as_before).shares, labels)
         known, grid = labels[~np.isnan(labels[:, 0])], frame.grid

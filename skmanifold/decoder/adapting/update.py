@@ -108,12 +108,8 @@ class Update:
                 stacklevel=2,
             )
             return Outcome(before)
-        if drifted and not (self.regrouped or memory.anchor) and self._cannot_tell(drift):
-            warnings.warn(
-                "These rows keep to part of where training went, and too few units are tuned to "
-                "adapt from them. The decoder is as it was, until more rows reach the rest.",
-                stacklevel=2,
-            )
+        if drifted and not (self.regrouped or memory.anchor) and (why := self._cannot_tell(drift)):
+            warnings.warn(f"The decoder is as it was: {why}", stacklevel=2)
             return Outcome(memory)
         adapted = Adaptation(drift, rows.labels).result(base[1].order is not None)
         if enough and adapted.error > self._ridge_error(drift, rows):
@@ -128,12 +124,19 @@ class Update:
         some = rows.take(np.flatnonzero(familiar)) if familiar.sum() >= FEWEST_ROWS else None
         return bool(some and self._drift(self.current, some).drifted)
 
-    def _cannot_tell(self, drift: Drift) -> bool:
-        """Whether a few units are seen in too few places. Retuned there, they fail elsewhere."""
-        return (
+    def _cannot_tell(self, drift: Drift) -> str | None:
+        """The reason, where adapting is as likely to do harm as good."""
+        if drift.counts and drift.dynamics.on_nodes and not self.grid.covers_manifold:
+            return "in this many dimensions, spikes need plenty of labels to be retuned."
+        if (
             drift.has_few_units
             and self._missed(self.grid.nodes[drift.at_nodes(drift.as_before).nearest]) > UNSEEN
-        )
+        ):
+            return (
+                "these rows keep to part of where training went, and too few units are tuned to "
+                "adapt from them. Give rows that reach the rest."
+            )
+        return None
 
     def _could_replace(self, rows: Kept) -> bool:
         """Whether a fit of these rows alone would be of use where the model is."""
@@ -188,8 +191,10 @@ class Update:
         if memory.unfitted < (1 - 1 / GROWTH) * len(labels):
             return False
         beyond = grid.manifold.log(grid.nodes[grid.locate(labels)], labels) / grid.spacing
-        outside = (np.abs(beyond) > 2).any(axis=1).mean() > OUTSIDE and self._could_replace(
-            memory.labelled
+        outside = (
+            grid.covers_manifold  # or else every new label would be
+            and (np.abs(beyond) > 2).any(axis=1).mean() > OUTSIDE
+            and self._could_replace(memory.labelled)
         )
         full = len(memory.labelled.steps) >= Kept.most(len(self.columns))
         return outside or full or len(labels) >= share * self.n_fitted
