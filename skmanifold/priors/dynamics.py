@@ -52,6 +52,12 @@ class Dynamics(ABC):
         """Matrices whose product is each state's distribution over the nodes."""
         return []
 
+    def at_states(self, values: np.ndarray) -> np.ndarray:
+        """Each state's mean of values that are given for each node."""
+        for factor in self.to_nodes[::-1]:
+            values = factor @ values
+        return values
+
     def shifted(self, shifts: np.ndarray) -> Self:
         """With each state's labels moved by a vector in the embedding, if they can move."""
         return self

@@ -121,19 +121,14 @@ class Drift:
         """The share of training in each state."""
         if not self.dynamics.on_nodes:
             return self.dynamics.initial
-        visits = self.fitted.motion.visits.sum(axis=0)
-        for factor in self.dynamics.to_nodes[::-1]:
-            visits = factor @ visits
+        visits = self.dynamics.at_states(self.fitted.motion.visits.sum(axis=0))
         return (visits + 1e-3 * visits.mean()) / (1.001 * visits.sum())
 
     @cached_property
     def labels(self) -> np.ndarray:
         """Each state's mean label, in the embedding at unit size."""
-        grid = self.dynamics.grid
-        labels = grid.manifold.embed(grid.nodes) / grid.manifold.size(grid.nodes)
-        for factor in self.dynamics.to_nodes[::-1]:
-            labels = factor @ labels
-        return labels
+        manifold, nodes = self.dynamics.grid.manifold, self.dynamics.grid.nodes
+        return self.dynamics.at_states(manifold.embed(nodes) / manifold.size(nodes))
 
     def carried(self, table: np.ndarray) -> np.ndarray:
         """Old units' curves in the new units' order. That of a new unit is flat."""

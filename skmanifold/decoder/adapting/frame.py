@@ -96,9 +96,7 @@ class Frame(NamedTuple):
             return dynamics
         manifold = self.grid.manifold
         shifts = manifold.embed(self.nodes) - manifold.embed(self.grid.nodes)
-        for factor in dynamics.to_nodes[::-1]:
-            shifts = factor @ shifts
-        return dynamics.shifted(shifts)
+        return dynamics.shifted(dynamics.at_states(shifts))
 
 
 def _maps(motion: Motion, wide: bool, near: np.ndarray | None) -> list[np.ndarray]:

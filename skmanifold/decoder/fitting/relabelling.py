@@ -31,9 +31,7 @@ class StateLabels:
     def __init__(self, dynamics: Dynamics, training: Training, like: Tensor) -> None:
         manifold, nodes = training.manifold, dynamics.grid.nodes
         origin, self.unit = manifold.embed(nodes).mean(axis=0), manifold.size(nodes)
-        labels = (manifold.embed(nodes) - origin) / self.unit
-        for factor in dynamics.to_nodes[::-1]:
-            labels = factor @ labels
+        labels = dynamics.at_states((manifold.embed(nodes) - origin) / self.unit)
         self.dynamics, self.labels = dynamics, like.new_tensor(labels.T)
         self.targets = like.new_tensor(
             (manifold.embed(training.labels) - origin).T / self.unit[:, None]
