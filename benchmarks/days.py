@@ -91,14 +91,15 @@ def changed(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def won_back(name: str) -> list[Any]:
     """Blocks take turns to be the first day, the later one and the test."""
     (data, manifold), errors = load(name), []
-    for seed in range(5):
-        later = replace(data, X=changed(data.X, np.random.default_rng(seed)))
+    for seed in range(1001, 1011):
+        later = replace(data, X=changed(data.X.astype(int), np.random.default_rng(seed)))
         turn = (np.arange(len(data.X)) * 40 // len(data.X) + seed) % 5
         frozen, early, test = fit(data[turn < 2], manifold), later[turn // 2 == 1], later[turn == 4]
         decoders, times = adapt_and_refit(frozen, early)
         errors.append([*(error(each, test) for each in (frozen, *decoders)), *times])
     frozen, adapted, refit, *times = np.mean(errors, axis=0)
-    return [name, frozen, adapted, refit, f"{(frozen - adapted) / (frozen - refit):.0%}", *times]
+    won, worst = (frozen - adapted) / (frozen - refit), max(row[1] / row[0] for row in errors)
+    return [name, frozen, adapted, refit, f"{won:.0%}", worst, *times]
 
 
 def run() -> Iterator[str]:
@@ -107,6 +108,7 @@ def run() -> Iterator[str]:
         columns = scores(False), scores(True)
         rows = [[measure, *(column[measure] for column in columns)] for measure in columns[0]]
         yield table([name, "forward", "backward"], rows)
-    rows = [won_back(name) for name in ("hd_mouse12", "ca1_openfield_r2192")]
-    header = ["frozen", "adapted", "refitted", "won back", "seconds to adapt", "to refit"]
+    names = "hd_mouse12", "ca1_openfield_r2192", "ca1_wmaze", "ca1_bond", "hd_a2929"
+    rows = [won_back(name) for name in names]
+    header = ["frozen", "adapted", "refitted", "won back", "worst", "seconds to adapt", "to refit"]
     yield table(["with units changed", *header], rows)

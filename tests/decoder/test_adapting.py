@@ -295,6 +295,13 @@ def test_a_few_cells_on_half_of_a_ring_wait_for_the_other_half(few_cells, labell
         assert change_in_error(X, rows, y[rows] if labelled else None) == 1
 
 
+def test_labels_on_half_of_a_ring_do_not_replace_a_model_of_all_of_it(few_cells):
+    X, y, change_in_error = few_cells
+    X, rows = X * ~np.isin(np.arange(15), [3, 6]), slice(2380, 4230)
+    with pytest.warns(UserWarning, match="keep to part"):
+        assert change_in_error(X, rows, y[rows]) == 1
+
+
 def test_a_few_cells_that_go_all_round_a_ring_adapt(few_cells):
     X, _, change_in_error = few_cells
     X = X[:, [0, 1, 2, 5, 4, 3, *range(6, 15)]] * (np.arange(15) != 1)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from skmanifold.backend import Backend
+from skmanifold.decoder.adapting.findings import Findings
 from skmanifold.decoder.adapting.frame import Frame
 from skmanifold.decoder.adapting.newer import Newer
 from skmanifold.decoder.adapting.retuning import Change, Scaling, as_rates, directions, halves
@@ -34,15 +35,10 @@ DRIFTED = 0.55
 # takes the share to about -1, and changed units to -5.
 DRIFTED_IF_SCATTERED = -2.0
 # Without labels, the units that still fit must hold this share of what the old ones could explain.
-ANCHORED = 0.15
+# A few can all pass for their neighbours, so of those it must be more.
+ANCHORED, ANCHORED_IF_FEW = 0.15, 0.5
 # Fewer tuned units than this cannot check each other.
 HANDFUL = 6
-# A unit has moved if its curve, rescaled, explains less than this share.
-MOVED = 0.4
-# Where even its best curve explains less than this, the others have misled a unit: it says nothing.
-MISLED = -0.1
-# Either must lose this many times what chance could, which is one part in the number of rows.
-CHANCE = 25.0
 # Labels alone set off an adaptation if moving their frame leaves less than this share of the error.
 SHIFTED = 0.85
 # Units are judged again by those that are trusted, until few change sides, up to this many times.
@@ -54,47 +50,8 @@ ROUGH = 0.05
 # A state's rows are shared among this many states of another chain.
 ALIKE = 2
 
-
-class Findings(NamedTuple):
-    """Shares of each unit's variance: explained by its curve as it is, rescaled, and retuned.
-
-    `curves` are the retuned ones, at the states.
-    """
-
-    explained: np.ndarray
-    rescaled: np.ndarray
-    attainable: np.ndarray
-    scaling: Scaling
-    curves: np.ndarray
-    n_rows: int
-
-    def total(self) -> float:
-        return float(self.attainable.sum())
-
-    @property
-    def fit(self) -> float:
-        """What the population's curves explain, as a share of what they could."""
-        lost = (self.attainable - self.explained)[self.attainable > MISLED]
-        return float(1 - lost.sum() / self._possible)
-
-    @property
-    def reshaped(self) -> float:
-        """The share that no change of gain and baseline wins back."""
-        return float((self.attainable - self.rescaled).sum() / self._possible)
-
-    @property
-    def _possible(self) -> float:
-        return max(self.total(), 0) + self.chance
-
-    @property
-    def chance(self) -> float:
-        """More than the population's shares could come to by luck."""
-        return CHANCE * np.sqrt(len(self.explained)) / self.n_rows
-
-    def falls_short(self, explained: np.ndarray, share: float = MOVED) -> np.ndarray:
-        """For each unit, whether this is under that share of what is attainable."""
-        lost = self.attainable - explained
-        return (lost > (1 - share) * self.attainable) & (lost > CHANCE / self.n_rows)
+#: Groups of units, each with the sites where the others put the rows.
+type Placed = list[tuple[np.ndarray, Sites]]
 
 
 class Drift:
@@ -107,6 +64,8 @@ class Drift:
         self.states = Smoother(self.emission, self.dynamics, self.backend).states
         self.known = self.table(self.plain, self.states)
         self.old = self.carried(self.known)
+        # The sources by name or column, before any unit is recognised as another cell.
+        self.named = newer.source
         variance = self.plain.likelihood.variance(self.states.moments(self.plain.curves).mean)
         self.noise = self.visits @ np.broadcast_to(variance.cpu().numpy(), self.known.shape)
         # Where nodes are only a start for Gaussian inference, a curve varies within each.
@@ -160,10 +119,12 @@ class Drift:
         bins = emission.read(Bins(activity), steps, self.fitted.lag)
         return expect(Smoother(emission, self.dynamics, self.backend), bins, steps)[0]
 
-    def weigh(self, emission: Emission) -> tuple[Sites, float]:
-        """Where it puts all the newer rows, and their log-probability."""
-        steps, smoother = self.newer.steps, Smoother(emission, self.dynamics, self.backend)
-        bins = emission.read(Bins(self.newer.activity), steps, self.fitted.lag)
+    def weigh(
+        self, emission: Emission, activity: np.ndarray, steps: np.ndarray
+    ) -> tuple[Sites, float]:
+        """Where it puts these rows, and their log-probability."""
+        smoother = Smoother(emission, self.dynamics, self.backend)
+        bins = emission.read(Bins(activity), steps, self.fitted.lag)
         sites, log_evidence = expect(smoother, bins, steps)
         return sites, log_evidence + smoother.likelihood.log_base(bins, len(steps))
 
@@ -172,17 +133,20 @@ class Drift:
         rows, steps = runs_of(self.newer.steps, JUDGED_ROWS, JUDGED_PARTS)
         activity, n_units = self.newer.activity[rows], len(self.newer.source)
         emission, given = self._as_of_old(activity, start)
-        parts, group_of = [], np.argsort(np.argsort(self.newer.source)) % GROUPS
+        placed, group_of = [], np.argsort(np.argsort(self.newer.source)) % GROUPS
         for group in range(min(GROUPS, n_units)):
             units, others = np.flatnonzero(group_of == group), group_of != group
             columns = self.newer.columns(self.known.shape[1], others & trusted)
-            sites = self.expect(emission, picked(given, columns), steps)
-            parts.append((units, *self._judge(sites, activity[:, units], units)))
+            placed.append((units, self.expect(emission, picked(given, columns), steps)))
+        return self._judge_all(placed, activity)
+
+    def _judge_all(self, placed: Placed, activity: np.ndarray) -> Findings:
+        parts = [(units, *self._judge(sites, activity[:, units], units)) for units, sites in placed]
         units, *found = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
         frozen, rescaled, best, gain, offset, curves = (
             part[..., units.argsort()] for part in found
         )
-        return Findings(frozen, rescaled, best, Scaling(gain, offset), curves, len(rows))
+        return Findings(frozen, rescaled, best, Scaling(gain, offset), curves, len(activity))
 
     def trusted(self, findings: Findings) -> np.ndarray:
         """The units whose old curves still hold, once they are rescaled."""
@@ -200,9 +164,10 @@ class Drift:
     @property
     def anchored(self) -> bool:
         """Whether enough units keep their tuning to say where the label is."""
-        found, old = self.settled, self.newer.source >= 0
-        held = found.rescaled[self.trusted(found) & old].sum()
-        return held > max(ANCHORED * found.attainable[old].clip(0).sum(), found.chance)
+        found, old = self.settled, self.named >= 0
+        held = found.rescaled[self.trusted(found) & old & (self.newer.source == self.named)].sum()
+        share = ANCHORED_IF_FEW if self.has_few_units else ANCHORED
+        return held > max(share * found.attainable[old].clip(0).sum(), found.chance)
 
     @property
     def has_few_units(self) -> bool:
@@ -227,6 +192,15 @@ class Drift:
             best = max(best, found, key=Findings.total)
         return best
 
+    def as_cells(
+        self, source: np.ndarray, sure: np.ndarray, placed: Placed, activity: np.ndarray
+    ) -> Drift:
+        """With its units taken for these old ones, and settled on this placing of some rows."""
+        other = Drift(self.fitted, self.newer._replace(source=source), self.backend.device)
+        other.named = self.named
+        other.settled = other._judge_all(placed, activity)._replace(sure=sure)
+        return other
+
     def of_companion(self, model: Model, sites: Sites) -> tuple[Drift, Sites]:
         """For another chain, with the same findings and these rows at the states most like them."""
         other = Drift(replace(self.fitted, model=model), self.newer, self.backend.device)
@@ -244,7 +218,9 @@ class Drift:
     @cached_property
     def as_before(self) -> Sites:
         """Where the old model puts the rows, by the units that are not silent."""
-        newer = self.newer
+        newer = self.newer._replace(
+            source=np.where(self.newer.source < 0, self.named, self.newer.source)
+        )
         activity = picked(newer.activity, newer.columns(self.known.shape[1], ~newer.silent))
         emission = self.emission if np.ndim(self.smear) == 0 else self._as_of_old(activity, None)[0]
         return self.expect(emission, activity, newer.steps)

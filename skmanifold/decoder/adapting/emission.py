@@ -12,7 +12,8 @@ import numpy as np
 from scipy import stats
 
 from skmanifold.decoder.adapting.balance import balanced
-from skmanifold.decoder.adapting.drift import MOVED, Drift
+from skmanifold.decoder.adapting.drift import Drift
+from skmanifold.decoder.adapting.findings import MOVED
 from skmanifold.decoder.adapting.retuning import as_rates, retuned
 from skmanifold.decoder.fitting.correlation import fit_correlated
 from skmanifold.decoder.fitting.noise import NOISE_ROWS
@@ -31,8 +32,9 @@ from skmanifold.tuning.sites import Sites
 # A curve that the other units bear out to this share keeps its shape, which came from real labels.
 STEADY = 0.75
 # What the units share is learned anew once this share of their tuning has changed shape, given this
-# many rows for each. Short of that the old terms read the units that still fit.
-RESHAPED, ROWS_PER_UNIT = 0.12, 20
+# many rows for each, and spikes of the typical one. Short of that the old terms read the units that
+# still fit.
+RESHAPED, ROWS_PER_UNIT, FEWEST_SPIKES = 0.08, 20, 400
 # Curves without labels take up some of that noise, which independent noise would count many
 # times. So it is left out where the typical unit has this many spikes a bin: nearly Gaussian.
 BUSY = 1.0
@@ -63,6 +65,7 @@ class Readapted:
             and np.ndim(drift.smear) == 0
             and findings.reshaped > RESHAPED
             and len(self.activity) >= ROWS_PER_UNIT * n_units
+            and (not drift.counts or np.median(np.nansum(self.activity, axis=0)) >= FEWEST_SPIKES)
         )
         if start is None:
             self.emission = self.assemble(self.tabulated(self.curves), self.old_terms)
@@ -80,7 +83,7 @@ class Readapted:
     def _round(self, sites: Sites) -> tuple[Sites, float]:
         """Where a model fitted to rows at these sites puts them, and how likely it finds them."""
         self._maximise(sites)
-        return self.drift.weigh(self._on_nodes())
+        return self.drift.weigh(self._on_nodes(), self.activity, self.drift.newer.steps)
 
     @property
     def merit(self) -> np.ndarray:

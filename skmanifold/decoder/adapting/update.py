@@ -11,6 +11,7 @@ from sklearn.preprocessing import scale
 from skmanifold.decoder.adapting.adaptation import Adaptation, Adapted
 from skmanifold.decoder.adapting.drift import Drift
 from skmanifold.decoder.adapting.frame import FEWEST_LABELS, are_wide
+from skmanifold.decoder.adapting.identity import recognised
 from skmanifold.decoder.adapting.memory import Kept, Memory
 from skmanifold.decoder.adapting.newer import Newer, latest
 from skmanifold.decoder.fitted import Fitted
@@ -98,17 +99,20 @@ class Update:
             return Outcome(memory, refit=True)
         if not (drifted or self.regrouped or frame):
             return Outcome(memory.settled() if memory.judged >= CONVINCING_ROWS else memory)
+        drift = recognised(drift) if drifted or self.regrouped else drift
         enough = self._could_replace(rows)
-        if drifted and not (self.regrouped or drift.anchored):
-            if enough:
-                return Outcome(memory, refit=True)
+        adrift = drifted and not (self.regrouped or drift.anchored)
+        if adrift and not enough:
             warnings.warn(
                 "Too few units keep their tuning in these rows to adapt without labels, so the "
                 "decoder is as it was. Check the recording with diagnose(X), or give labels.",
                 stacklevel=2,
             )
             return Outcome(before)
-        if drifted and not (self.regrouped or memory.anchor) and (why := self._cannot_tell(drift)):
+        if adrift and not self._keeps_to_part(drift, rows):
+            return Outcome(memory, refit=True)
+        begins = drifted and not (self.regrouped or memory.anchor)
+        if (adrift or begins) and (why := self._cannot_tell(drift, rows)):
             warnings.warn(f"The decoder is as it was: {why}", stacklevel=2)
             return Outcome(memory)
         adapted = Adaptation(drift, rows.labels).result(base[1].order is not None)
@@ -124,19 +128,24 @@ class Update:
         some = rows.take(np.flatnonzero(familiar)) if familiar.sum() >= FEWEST_ROWS else None
         return bool(some and self._drift(self.current, some).drifted)
 
-    def _cannot_tell(self, drift: Drift) -> str | None:
+    def _cannot_tell(self, drift: Drift, rows: Kept) -> str | None:
         """The reason, where adapting is as likely to do harm as good."""
         if drift.counts and drift.dynamics.on_nodes and not self.grid.covers_manifold:
             return "in this many dimensions, spikes need plenty of labels to be retuned."
-        if (
-            drift.has_few_units
-            and self._missed(self.grid.nodes[drift.at_nodes(drift.as_before).nearest]) > UNSEEN
-        ):
+        if self._keeps_to_part(drift, rows):
             return (
                 "these rows keep to part of where training went, and too few units are tuned to "
                 "adapt from them. Give rows that reach the rest."
             )
         return None
+
+    def _keeps_to_part(self, drift: Drift, rows: Kept) -> bool:
+        """Whether the units are few, and the rows miss much of training by labels or decoding."""
+        if not drift.has_few_units:
+            return False
+        places = self.grid.nodes[drift.at_nodes(drift.as_before).nearest]
+        places[rows.known] = rows.labels[rows.known]
+        return self._missed(places) > UNSEEN
 
     def _could_replace(self, rows: Kept) -> bool:
         """Whether a fit of these rows alone would be of use where the model is."""
