@@ -6,16 +6,26 @@ u and h are the scores of the `History`. The model is causal: no bin's likelihoo
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy import linalg
 from torch import Tensor
 
 from skmanifold.backend import tensor
 from skmanifold.emissions.base import Bins, Places, Term, Weights, across
 from skmanifold.persistence.plain import saved_as
 from skmanifold.tuning.curves import Curves
+
+# The noise of a unit that is lost is this many times what it was.
+DROWNED = 1e3
+
+
+def whitening_of(covariance: np.ndarray) -> np.ndarray:
+    """A triangular square root of its inverse."""
+    return linalg.solve_triangular(linalg.cholesky(covariance), np.eye(len(covariance)))
 
 
 @saved_as("correlated")
@@ -37,6 +47,12 @@ class Correlated(Term):
     @cached_property
     def _to_white(self) -> np.ndarray:
         return self.innovation @ self.whitening
+
+    def without(self, lost: np.ndarray) -> Self:
+        """With so much noise in these units that what is put in their place says nothing."""
+        covariance = linalg.inv(self.whitening @ self.whitening.T)
+        covariance += np.diag(DROWNED * lost * np.diag(covariance))
+        return replace(self, whitening=whitening_of(covariance))
 
     def _means(self, places: Places) -> Tensor:
         return places.expected(self.curves) @ tensor(self.whitening, places.points)

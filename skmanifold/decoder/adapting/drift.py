@@ -34,8 +34,8 @@ DRIFTED = 0.55
 # Labels of more dimensions than nodes cover are mostly new places, which no node fits. That alone
 # takes the share to about -1, and changed units to -5.
 DRIFTED_IF_SCATTERED = -2.0
-# Without labels, the units that still fit must hold this share of what the old ones could explain.
-# A few can all pass for their neighbours, so of those it must be more.
+# Without labels, the units that still fit under their names must hold this share of what the old
+# ones could explain. A few can pass for their neighbours, so all of those that fit must hold more.
 ANCHORED, ANCHORED_IF_FEW = 0.15, 0.5
 # Fewer tuned units than this cannot check each other.
 HANDFUL = 6
@@ -47,6 +47,8 @@ SETTLING_ROUNDS = 3
 INDUCING = 200
 # Scans need agree only this well, as their rows are pooled.
 ROUGH = 0.05
+# Each bin of a gap costs as much as dozens of rows, so they start afresh after this many.
+LONGEST_GAP = 4
 # A state's rows are shared among this many states of another chain.
 ALIKE = 2
 
@@ -116,8 +118,7 @@ class Drift:
         return self.directions(self.states.points.cpu().numpy(), np.hstack(tuned), self.visits)
 
     def expect(self, emission: Emission, activity: np.ndarray, steps: np.ndarray) -> Sites:
-        bins = emission.read(Bins(activity), steps, self.fitted.lag)
-        return expect(Smoother(emission, self.dynamics, self.backend), bins, steps)[0]
+        return self.weigh(emission, activity, steps)[0]
 
     def weigh(
         self, emission: Emission, activity: np.ndarray, steps: np.ndarray
@@ -125,7 +126,7 @@ class Drift:
         """Where it puts these rows, and their log-probability."""
         smoother = Smoother(emission, self.dynamics, self.backend)
         bins = emission.read(Bins(activity), steps, self.fitted.lag)
-        sites, log_evidence = expect(smoother, bins, steps)
+        sites, log_evidence = expect(smoother, bins, np.where(steps > LONGEST_GAP, np.inf, steps))
         return sites, log_evidence + smoother.likelihood.log_base(bins, len(steps))
 
     def examine(self, start: Scaling | None = None, trusted: np.ndarray | bool = True) -> Findings:
@@ -165,9 +166,11 @@ class Drift:
     def anchored(self) -> bool:
         """Whether enough units keep their tuning to say where the label is."""
         found, old = self.settled, self.named >= 0
-        held = found.rescaled[self.trusted(found) & old & (self.newer.source == self.named)].sum()
-        share = ANCHORED_IF_FEW if self.has_few_units else ANCHORED
-        return held > max(share * found.attainable[old].clip(0).sum(), found.chance)
+        held = np.where(self.trusted(found) & old & (self.newer.source >= 0), found.rescaled, 0)
+        whole = found.attainable[old].clip(0).sum()
+        if self.has_few_units and held.sum() < ANCHORED_IF_FEW * whole:
+            return False
+        return held[self.newer.source == self.named].sum() > max(ANCHORED * whole, found.chance)
 
     @property
     def has_few_units(self) -> bool:
@@ -205,12 +208,12 @@ class Drift:
         """For another chain, with the same findings and these rows at the states most like them."""
         other = Drift(replace(self.fitted, model=model), self.newer, self.backend.device)
         other.settled = self.settled
-        own, theirs = (each._signatures(self.noise) for each in (self, other))
+        own, theirs = (each.signatures(self.noise) for each in (self, other))
         like = nearest(own, theirs, ALIKE)[0]
         shares = sites.shares @ membership(like, np.full(like.shape, 1 / ALIKE), len(theirs))
         return other, Sites(other.states.points.cpu().numpy(), shares, like[sites.nearest, 0])
 
-    def _signatures(self, noise: np.ndarray) -> np.ndarray:
+    def signatures(self, noise: np.ndarray) -> np.ndarray:
         """What all chains know of a state: its label and the old tuning, each at unit spread."""
         parts = [part - self.visits @ part for part in (self.labels, self.known / np.sqrt(noise))]
         return np.hstack([part / np.sqrt((self.visits @ part**2).sum() + 1e-300) for part in parts])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from skmanifold.emissions.correlated import Correlated
+from skmanifold.emissions.correlated import Correlated, whitening_of
 from skmanifold.rows import spread
 from skmanifold.tuning.curves import Curves
 from skmanifold.tuning.sites import Sites
@@ -57,8 +57,7 @@ def fit_correlated(
         innovation, log_jacobian = innovation @ white, -np.log(values).sum() / 2
         curves, residuals = fit(innovation, True)
         covariance = white @ _covariance(residuals @ back, sampled, sensors) @ white
-    whitening = linalg.solve_triangular(linalg.cholesky(covariance), np.eye(n_units))
-    return Correlated(1.0, curves, innovation, whitening, float(log_jacobian))
+    return Correlated(1.0, curves, innovation, whitening_of(covariance), float(log_jacobian))
 
 
 def _innovation(scatter: np.ndarray, n_rows: float, n_units: int) -> np.ndarray:
