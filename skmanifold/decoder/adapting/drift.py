@@ -37,6 +37,9 @@ DRIFTED_IF_SCATTERED = -2.0
 # Without labels, the units that still fit under their names must hold this share of what the old
 # ones could explain. A few can pass for their neighbours, so all of those that fit must hold more.
 ANCHORED, ANCHORED_IF_FEW = 0.15, 0.5
+# However units are mixed up, some turn of the map leaves about this many under their names, and
+# the search for their cells finds it. They hold this share at most.
+KEPT_BY_LUCK, MOST_BY_LUCK = 3.0, 0.35
 # Fewer tuned units than this cannot check each other.
 HANDFUL = 6
 # Labels alone set off an adaptation if moving their frame leaves less than this share of the error.
@@ -170,13 +173,20 @@ class Drift:
         whole = found.attainable[old].clip(0).sum()
         if self.has_few_units and held.sum() < ANCHORED_IF_FEW * whole:
             return False
-        return held[self.newer.source == self.named].sum() > max(ANCHORED * whole, found.chance)
+        kept, share = self.newer.source == self.named, ANCHORED
+        if not kept.all():
+            share = np.clip(KEPT_BY_LUCK / self._n_tuned, ANCHORED, MOST_BY_LUCK)
+        return bool(held[kept].sum() > max(share * whole, found.chance))
+
+    @property
+    def _n_tuned(self) -> float:
+        """How many units hold the tuning: the participation ratio of their shares."""
+        shares = self.settled.attainable.clip(0)
+        return float(shares.sum() ** 2 / (shares**2).sum()) if shares.any() else np.inf
 
     @property
     def has_few_units(self) -> bool:
-        """Whether a handful hold all the tuning, by the participation ratio of their shares."""
-        shares = self.settled.attainable.clip(0)
-        return bool(shares.sum() ** 2 < HANDFUL * (shares**2).sum())
+        return self._n_tuned < HANDFUL
 
     @cached_property
     def settled(self) -> Findings:
