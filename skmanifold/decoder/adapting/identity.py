@@ -52,11 +52,12 @@ def recognised(drift: Drift) -> Drift:
         design = sites.shares @ drift.features[:, -FRESH_RANK:]
         fresh[units] = FRESH_SHARE * _score_fresh(design, counts)
 
-    matched = _parted(matched, named, live, scores[:, :-1])
-    as_named, as_matched = (scores[np.arange(len(named)), cells] for cells in (named, matched))
+    matched, every = _parted(matched, named, live, scores[:, :-1]), np.arange(len(named))
+    as_named, as_matched = scores[every, named], scores[every, matched]
     stays = (named >= 0) & (matched >= 0) & (as_named > np.minimum(HOLDS * as_matched, as_matched))
     novel = fresh - np.maximum(as_matched, 0) > EVIDENCE
     source = np.where(stays | (matched == named), named, np.where(novel, -1, matched))
+    source[(matched != named) & (scores[every, source] < 0)] = -1  # no better than no tuning
     sure = live & (source >= 0) & (source == matched) & ~novel
     return drift.as_cells(source, sure, placed, activity[rows])
 
