@@ -3,12 +3,13 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from skmanifold import ManifoldGPDecoder
 from skmanifold.decoder.adapting.drift import Drift
 from skmanifold.decoder.adapting.identity import recognised
 from skmanifold.decoder.adapting.newer import Newer
+from skmanifold.decoder.adapting.sketch import Sketch
 from skmanifold.metrics import mean_geodesic_error
 
 pytestmark = pytest.mark.filterwarnings("ignore:Set aside", "ignore:This activity")
@@ -76,20 +77,59 @@ def test_real_place_cells_that_were_mixed_up_decode_as_before(recording):
     assert (np.ptp(ratios[:, mixed], axis=0) < 0.05).mean() > 0.6
 
 
-@pytest.mark.parametrize(("seed", "share", "most"), [(0, 1.0, 0.8), (2, 0.5, 0.6)])
-def test_real_cells_on_a_share_of_a_ring_do_not_mislead_each_other(recording, seed, share, most):
-    data, rng = recording("hd_mouse12"), np.random.default_rng(seed)
+def later_day(data, seed):
+    """A decoder of two fifths of the rows, the turn of each row, and the counts once changed."""
     X, y = data["X"].astype(int), data["y"]
     turn = (np.arange(len(y)) * 40 // len(y) + seed) % 5
     first = ManifoldGPDecoder("circle").fit(X[turn < 2], y[turn < 2], data["times"][turn < 2])
+    rng = np.random.default_rng(seed)
     lost, moved, *_ = np.array_split(rng.permutation(X.shape[1]), 5)
     gains = rng.lognormal(0, 0.5, X.shape[1])
     X[:, moved], X[:, lost] = X[:, np.roll(moved, 1)], 0
     X = rng.binomial(X, np.minimum(gains, 1)) + rng.poisson(X * np.maximum(gains - 1, 0))
-    early, late = (rows & (y <= np.quantile(y, share)) for rows in (turn // 2 == 1, turn == 4))
+    return first, turn, X
+
+
+def change_in_error(data, first, X, early, late):
     adapted = deepcopy(first).partial_fit(X[early], times=data["times"][early])
     ours, frozen = (
-        mean_geodesic_error(y[late], each.predict(X[late], data["times"][late]), "circle")
+        mean_geodesic_error(data["y"][late], each.predict(X[late], data["times"][late]), "circle")
         for each in (adapted, first)
     )
-    assert ours < most * frozen
+    return ours / frozen
+
+
+def test_real_cells_on_half_of_a_ring_do_not_mislead_each_other(recording):
+    data = recording("hd_mouse12")
+    (first, turn, X), half = later_day(data, 2), data["y"] <= np.median(data["y"])
+    assert change_in_error(data, first, X, half & (turn // 2 == 1), half & (turn == 4)) < 0.35
+
+
+@pytest.fixture(scope="module")
+def handful(recording):
+    data = recording("hd_a2929")
+    return data, *later_day(data, 104)
+
+
+def test_a_handful_of_real_cells_are_found_where_they_cannot_place_each_other(handful):
+    data, first, turn, X = handful
+    assert change_in_error(data, first, X, turn // 2 == 1, turn == 4) < 0.55
+
+
+def test_a_handful_that_are_all_mixed_up_are_not_taken_for_a_turned_map(handful):
+    data, first, turn, _ = handful
+    X = data["X"][:, np.random.default_rng(104).permutation(15)]
+    with pytest.warns(UserWarning, match="Too few units"):
+        assert change_in_error(data, first, X, turn // 2 == 1, turn == 4) == 1
+
+
+def test_variants_in_one_batch_are_each_decoded_as_if_alone(place_cells):
+    decoder, X, _ = place_cells
+    steps = np.where(np.arange(200) % 70, 1, np.inf)
+    newer = Newer.read(decoder._norms.screen, CELLS, X[:200, :40], steps)
+    sketch, rng = Sketch(Drift(decoder._fitted, newer, "cpu")), np.random.default_rng(0)
+    features = sketch.pooled(rng.normal(0, 0.1, (200, 2)))
+    weights = rng.normal(size=(2, len(sketch.visits), 3))
+    for method in (sketch.evidence, sketch.posteriors):
+        alone = [method(features, weights[..., [i]])[0] for i in range(3)]
+        assert_allclose(method(features, weights), alone, rtol=1e-3)

@@ -46,6 +46,18 @@ def test_correlated_noise_is_a_gaussian_about_the_curves_and_the_past():
     assert_allclose(log_likelihood(Bins(X, scores), term), 0.7 * expected)
 
 
+def test_correlated_noise_without_a_unit_is_that_of_the_rest():
+    rng = np.random.default_rng(1)
+    root, scores = np.triu(rng.random((4, 4))) + np.eye(4), rng.normal(size=(60, 4))
+    term = Correlated(1.0, CURVES, np.eye(4), np.linalg.inv(root)).without(np.arange(4) == 1)
+    rest = [0, 2, 3]
+    density = stats.multivariate_normal(cov=(root.T @ root)[np.ix_(rest, rest)])
+    gap = log_likelihood(Bins(X, scores), term) - density.logpdf(
+        (scores[:, None] - RATES)[..., rest]
+    )
+    assert np.ptp(gap) < 0.05
+
+
 @pytest.mark.parametrize("n_missing", [0, 1])
 def test_a_surge_is_multinomial(n_missing):
     surges, rates = np.where(np.arange(4) < n_missing, np.nan, X), RATES[:, n_missing:]
