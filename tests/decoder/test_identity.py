@@ -77,17 +77,20 @@ def test_real_place_cells_that_were_mixed_up_decode_as_before(recording):
     assert (np.ptp(ratios[:, mixed], axis=0) < 0.05).mean() > 0.6
 
 
+def changed(X, rng):
+    """With new gains, a fifth of the units lost, and a fifth mixed up."""
+    lost, moved, *_ = np.array_split(rng.permutation(X.shape[1]), 5)
+    X, gains = X.copy(), rng.lognormal(0, 0.5, X.shape[1])
+    X[:, moved], X[:, lost] = X[:, np.roll(moved, 1)], 0
+    return rng.binomial(X, np.minimum(gains, 1)) + rng.poisson(X * np.maximum(gains - 1, 0))
+
+
 def later_day(data, seed):
     """A decoder of two fifths of the rows, the turn of each row, and the counts once changed."""
     X, y = data["X"].astype(int), data["y"]
     turn = (np.arange(len(y)) * 40 // len(y) + seed) % 5
     first = ManifoldGPDecoder("circle").fit(X[turn < 2], y[turn < 2], data["times"][turn < 2])
-    rng = np.random.default_rng(seed)
-    lost, moved, *_ = np.array_split(rng.permutation(X.shape[1]), 5)
-    gains = rng.lognormal(0, 0.5, X.shape[1])
-    X[:, moved], X[:, lost] = X[:, np.roll(moved, 1)], 0
-    X = rng.binomial(X, np.minimum(gains, 1)) + rng.poisson(X * np.maximum(gains - 1, 0))
-    return first, turn, X
+    return first, turn, changed(X, np.random.default_rng(seed))
 
 
 def change_in_error(data, first, X, early, late):
@@ -133,3 +136,14 @@ def test_variants_in_one_batch_are_each_decoded_as_if_alone(place_cells):
     for method in (sketch.evidence, sketch.posteriors):
         alone = [method(features, weights[..., [i]])[0] for i in range(3)]
         assert_allclose(method(features, weights), alone, rtol=1e-3)
+
+
+def test_units_that_mostly_seem_to_be_other_cells_are_not_believed():
+    """Training misses part of the ring, so that the cells there have no curves to be known by."""
+    rng = np.random.default_rng(0)
+    y = rng.normal(0, 0.2, 1500).cumsum() % (2 * np.pi)
+    tuning = np.exp(8 * (np.cos(y[:, None] - rng.uniform(0, 7, 40)) - 1))
+    X = rng.poisson(0.02 + rng.uniform(0.3, 2, 40) * tuning)
+    first = ManifoldGPDecoder("circle").fit(X[:250], y[:250])
+    with pytest.warns(UserWarning, match="Too few units"):
+        first.partial_fit(changed(X, rng)[250:500])

@@ -40,6 +40,9 @@ ANCHORED, ANCHORED_IF_FEW = 0.15, 0.5
 # However units are mixed up, some turn of the map leaves about this many under their names, and
 # the search for their cells finds it. They hold this share at most.
 KEPT_BY_LUCK, MOST_BY_LUCK = 3.0, 0.35
+# If this share of the units seem to be other cells, by the roots of their spikes, they have more
+# likely misled each other, as where training missed much of the space.
+ASTRAY = 0.55
 # Fewer tuned units than this cannot check each other.
 HANDFUL = 6
 # Labels alone set off an adaptation if moving their frame leaves less than this share of the error.
@@ -175,6 +178,8 @@ class Drift:
             return False
         kept, share = self.newer.source == self.named, ANCHORED
         if not kept.all():
+            if np.average(~kept, weights=np.sqrt(np.nansum(self.newer.activity, axis=0))) > ASTRAY:
+                return False
             share = np.clip(KEPT_BY_LUCK / self._n_tuned, ANCHORED, MOST_BY_LUCK)
         return bool(held[kept].sum() > max(share * whole, found.chance))
 

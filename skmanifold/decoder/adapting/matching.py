@@ -24,6 +24,8 @@ FLOOR, AS_TRAINED = 0.05, 0.05
 TEMPERING = 0.6
 # Each sweep weighs this many moves. It follows up the best few, for up to this many steps.
 SWEEPS, PROPOSED, FOLLOWED, CLIMBS = 3, 160, 16, 6
+# Of more units than this none has much say, so they are left out in this many groups.
+MANY = 64
 
 
 class Matcher:
@@ -44,11 +46,11 @@ class Matcher:
     def best(self) -> tuple[np.ndarray, np.ndarray]:
         """The matching, and each unit's rate had the rows gone where training did.
 
-        Two units that have changed can each keep the other on a wrong cell. So the search runs
-        again with all that it changed unmatched.
+        Among few, two units that have changed can each keep the other on a wrong cell. So the
+        search runs again with all that it changed unmatched.
         """
         found = [self._search(self.named)]
-        if (changed := found[0][1] != self.named).any():
+        if (changed := found[0][1] != self.named).any() and self.live.sum() <= MANY:
             found.append(self._search(np.where(changed, -1, self.named)))
         _, matching, visits = max(found, key=lambda each: each[0])
         return matching, self.rates / (visits @ self._merged)[matching]
@@ -76,13 +78,15 @@ class Matcher:
         self, matching: np.ndarray, visits: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Moves that are likely where the other units put the rows, and where all of them do."""
-        live, none = np.flatnonzero(self.live), np.full(self.live.sum(), -1)
-        variants = np.vstack([self._moved(matching, live, none), matching])
+        live = np.flatnonzero(self.live)
+        groups = [np.arange(first, len(live), MANY) for first in range(min(MANY, len(live)))]
+        variants = np.tile(matching, (len(groups) + 1, 1))
+        variants[np.arange(len(live)) % MANY, live] = -1
         *without, whole = self.sketch.posteriors(self._features, self._weights(variants, visits))
         visits = (1 - AS_TRAINED) * whole.mean(axis=0) + AS_TRAINED * self.sketch.visits
         hints = self._prior(visits)[live]
-        for i, placed in enumerate(without):
-            hints[i] += self._features[:, live[i]] @ log_ratios(placed @ self._merged)
+        for group, placed in zip(groups, without, strict=True):
+            hints[group] += self._features[:, live[group]].T @ log_ratios(placed @ self._merged)
         present = np.arange(len(live)), matching[live]
         hints -= hints[present][:, None]
         hints[present] = -np.inf
