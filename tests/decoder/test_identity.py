@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skmanifold import ManifoldGPDecoder
 from skmanifold.decoder.adapting.drift import Drift
 from skmanifold.decoder.adapting.identity import recognised
+from skmanifold.decoder.adapting.identity.sketch import Sketch
 from skmanifold.decoder.adapting.newer import Newer
-from skmanifold.decoder.adapting.sketch import Sketch
 from skmanifold.metrics import mean_geodesic_error
 
 pytestmark = pytest.mark.filterwarnings("ignore:Set aside", "ignore:This activity")

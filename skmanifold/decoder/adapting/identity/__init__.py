@@ -12,7 +12,7 @@ from scipy import linalg
 
 from skmanifold.decoder.adapting.drift import JUDGED_PARTS, JUDGED_ROWS, Drift, Placed
 from skmanifold.decoder.adapting.emission import BUSY
-from skmanifold.decoder.adapting.matching import TWICE, Matcher, lifted, log_ratios
+from skmanifold.decoder.adapting.identity.matching import TWICE, Matcher, lifted, log_ratios
 from skmanifold.decoder.adapting.retuning import halves
 from skmanifold.emissions.emission import Emission
 from skmanifold.likelihoods import Poisson

@@ -9,8 +9,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from skmanifold.decoder.adapting.drift import Drift
+from skmanifold.decoder.adapting.identity.sketch import Sketch
 from skmanifold.decoder.adapting.retuning import GAIN_SPIKES
-from skmanifold.decoder.adapting.sketch import Sketch
 
 # The prior chances that a unit is the cell that it was, and that it is none of the old ones.
 SAME, NONE = 0.75, 0.1
