@@ -90,6 +90,20 @@ def test_sensors_that_share_their_noise_do_as_well_as_with_ridge(n_factors):
     assert ours < 1.02 * ridge
 
 
+def answers(ring):
+    chain = {"prior": Empirical(0.3, 0), "conditional_steps": 2, "correlated_noise": 0.5}
+    for settings in (chain, {"prior": "autoregressive"}):
+        decoder = ManifoldGPDecoder("circle", tempering=1, **settings).fit(*ring[:2])
+        posterior = decoder.predict_posterior(ring[0])
+        yield from (posterior.mean, posterior.std, posterior.elbo, posterior[:9].proba())
+        yield from (decoder.stream().step(ring[2][0]).std, decoder.tuning_curves([1], True))
+
+
+@pytest.fixture(scope="module")
+def expected(ring):
+    return list(answers(ring))
+
+
 @pytest.mark.parametrize(
     ("setter", "value", "usual"),
     [
@@ -100,19 +114,10 @@ def test_sensors_that_share_their_noise_do_as_well_as_with_ridge(n_factors):
         (torch.set_grad_enabled, False, True),
     ],
 )
-def test_no_global_setting_of_torch_changes_a_result(ring, setter, value, usual):
-    def answers():
-        chain = {"prior": Empirical(0.3, 0), "conditional_steps": 2, "correlated_noise": 0.5}
-        for settings in (chain, {"prior": "autoregressive"}):
-            decoder = ManifoldGPDecoder("circle", tempering=1, **settings).fit(*ring[:2])
-            posterior = decoder.predict_posterior(ring[0])
-            yield from (posterior.mean, posterior.std, posterior.elbo, posterior[:9].proba())
-            yield from (decoder.stream().step(ring[2][0]).std, decoder.tuning_curves([1], True))
-
-    expected = list(answers())
+def test_no_global_setting_of_torch_changes_a_result(ring, expected, setter, value, usual):
     setter(value)
     try:
-        found = list(answers())
+        found = list(answers(ring))
     finally:
         setter(usual)
     for a, b in zip(expected, found, strict=True):
