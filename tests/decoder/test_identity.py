@@ -10,6 +10,7 @@ from skmanifold.decoder.adapting.drift import Drift
 from skmanifold.decoder.adapting.identity import recognised
 from skmanifold.decoder.adapting.identity.sketch import Sketch
 from skmanifold.decoder.adapting.newer import Newer
+from skmanifold.emissions.correlated import Correlated
 from skmanifold.metrics import mean_geodesic_error
 
 pytestmark = pytest.mark.filterwarnings("ignore:Set aside", "ignore:This activity")
@@ -147,3 +148,17 @@ def test_units_that_mostly_seem_to_be_other_cells_are_not_believed():
     first = ManifoldGPDecoder("circle").fit(X[:250], y[:250])
     with pytest.warns(UserWarning, match="Too few units"):
         first.partial_fit(changed(X, rng)[250:500])
+
+
+def test_a_unit_that_stays_lost_is_taken_out_of_the_shared_noise_once(place_cells):
+    _, X, y = place_cells
+    decoder = ManifoldGPDecoder("circle", prior="brownian", correlated_noise=0.5)
+    decoder.fit(X[FIRST, :40], y[FIRST])
+    rng, precisions = np.random.default_rng(0), []
+    for day in range(3):
+        gains = np.where(CELLS % 2 == day % 2, 6, 1) * (CELLS != 7)
+        decoder.partial_fit(rng.poisson(X[EARLY, :40] * gains))
+        (term,) = (t for t in decoder._fitted.model.emission.terms if isinstance(t, Correlated))
+        precisions.append((term.whitening[7] ** 2).sum())
+    assert precisions[0] < 0.01
+    assert_allclose(precisions, precisions[0], rtol=0.01)

@@ -175,8 +175,9 @@ class Readapted:
             centre = history.centre * after[0] / before[0]
             scale = (history.scale - ROOT_FLOOR) * after[1] / before[1] + ROOT_FLOOR
         terms = [t for t in drift.emission.terms if not isinstance(t, Independent | SharedGain)]
-        if drift.counts:  # a sensor's innovations are no longer those of one unit each
-            terms = [t.without(columns < 0) if isinstance(t, Correlated) else t for t in terms]
+        if drift.counts:  # the term of sensors may mix them, so that none can be taken out
+            lost = (columns < 0) & (read >= 0)  # since the last adaptation
+            terms = [t.without(lost) if isinstance(t, Correlated) else t for t in terms]
         return terms, replace(history, centre=centre, scale=scale, columns=columns)
 
     @cached_property
