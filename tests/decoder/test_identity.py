@@ -103,10 +103,11 @@ def change_in_error(data, first, X, early, late):
     return ours / frozen
 
 
-def test_real_cells_on_half_of_a_ring_do_not_mislead_each_other(recording):
+@pytest.mark.parametrize(("seed", "share", "most"), [(0, 1.0, 0.8), (2, 0.5, 0.35)])
+def test_real_cells_on_a_share_of_a_ring_do_not_mislead_each_other(recording, seed, share, most):
     data = recording("hd_mouse12")
-    (first, turn, X), half = later_day(data, 2), data["y"] <= np.median(data["y"])
-    assert change_in_error(data, first, X, half & (turn // 2 == 1), half & (turn == 4)) < 0.35
+    (first, turn, X), part = later_day(data, seed), data["y"] <= np.quantile(data["y"], share)
+    assert change_in_error(data, first, X, part & (turn // 2 == 1), part & (turn == 4)) < most
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +157,7 @@ def test_a_unit_that_stays_lost_is_taken_out_of_the_shared_noise_once(place_cell
     decoder.fit(X[FIRST, :40], y[FIRST])
     rng, precisions = np.random.default_rng(0), []
     for day in range(3):
-        gains = np.where(CELLS % 2 == day % 2, 6, 1) * (CELLS != 7)
+        gains = np.where(day % 2 == CELLS % 2, 6, 1) * (CELLS != 7)
         decoder.partial_fit(rng.poisson(X[EARLY, :40] * gains))
         (term,) = (t for t in decoder._fitted.model.emission.terms if isinstance(t, Correlated))
         precisions.append((term.whitening[7] ** 2).sum())

@@ -124,16 +124,20 @@ class Drift:
         return self.directions(self.states.points.cpu().numpy(), np.hstack(tuned), self.visits)
 
     def expect(self, emission: Emission, activity: np.ndarray, steps: np.ndarray) -> Sites:
-        return self.weigh(emission, activity, steps)[0]
+        return expect(*self._to_scan(emission, activity, steps))[0]
 
-    def weigh(
+    def weigh(self, emission: Emission) -> tuple[Sites, float]:
+        """Where it puts all the newer rows, and their log-probability."""
+        smoother, bins, steps = self._to_scan(emission, self.newer.activity, self.newer.steps)
+        sites, log_evidence = expect(smoother, bins, steps)
+        return sites, log_evidence + smoother.likelihood.log_base(bins, len(steps))
+
+    def _to_scan(
         self, emission: Emission, activity: np.ndarray, steps: np.ndarray
-    ) -> tuple[Sites, float]:
-        """Where it puts these rows, and their log-probability."""
+    ) -> tuple[Smoother, Bins, np.ndarray]:
         smoother = Smoother(emission, self.dynamics, self.backend)
         bins = emission.read(Bins(activity), steps, self.fitted.lag)
-        sites, log_evidence = expect(smoother, bins, np.where(steps > LONGEST_GAP, np.inf, steps))
-        return sites, log_evidence + smoother.likelihood.log_base(bins, len(steps))
+        return smoother, bins, np.where(steps > LONGEST_GAP, np.inf, steps)
 
     def examine(self, start: Scaling | None = None, trusted: np.ndarray | bool = True) -> Findings:
         """With the label placed by the `trusted` units' old curves, after any rescaling."""

@@ -83,7 +83,7 @@ class Readapted:
     def _round(self, sites: Sites) -> tuple[Sites, float]:
         """Where a model fitted to rows at these sites puts them, and how likely it finds them."""
         self._maximise(sites)
-        return self.drift.weigh(self._on_nodes(), self.activity, self.drift.newer.steps)
+        return self.drift.weigh(self._on_nodes())
 
     @property
     def merit(self) -> np.ndarray:
